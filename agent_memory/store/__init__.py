@@ -1,0 +1,1 @@
+"""The versioned key space that everything else is built on."""

@@ -1,0 +1,1 @@
+"""The embedded store: an LSM tree of Markdown tables, shared by many processes."""

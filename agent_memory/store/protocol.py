@@ -1,0 +1,81 @@
+"""The contract between the product and wherever its data lives."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from agent_memory.store.records import Changes, Revisions, Summary, Version, Write
+
+
+class Store(Protocol):
+    """A versioned key space, safe to share between threads and processes.
+
+    Callers validate keys and texts (`store.keys`). Sequence numbers grow, and compare only within a
+    namespace. Every read sees every write that was acknowledged before it began, by any process.
+    """
+
+    @property
+    def read_only(self) -> bool: ...
+
+    def write(self, namespace: str, writes: Sequence[Write]) -> int:
+        """Applies all of the writes or none, and returns the sequence number of the last.
+
+        Conditions are checked against the state before the batch; a failed one raises `ConflictError`.
+        """
+
+    def summarize(self, namespace: str, key: str, summary: Summary) -> int | None:
+        """Adds a summary, unless a delete, erase, revert, rival summary or `verbatim` came in between."""
+
+    def get(self, namespace: str, key: str, raw: bool = False) -> str | None:
+        """What the key says now. Its cost does not grow with the key's history."""
+
+    def current(self, namespace: str, key: str) -> list[Version]:
+        """Enough records for `timeline.present` and `timeline.shown`, as cheaply as `get`."""
+
+    def history(self, namespace: str, key: str) -> list[Version]:
+        """Every record since the key's last delete, reverts and marks included, in the order written."""
+
+    def scan(self, namespace: str, prefix: str = "", raw: bool = False) -> Iterator[tuple[str, str]]:
+        """Keys and texts in key order, as they were when `scan` was called."""
+
+    def namespaces(self) -> list[str]:
+        """The named namespaces that hold a user's key, in order."""
+
+    def changes(self, namespace: str, cursor: str | None) -> Changes:
+        """The users' keys that changed since `cursor`; with None, all of them, and maybe some deleted ones.
+
+        Takes microseconds when nothing changed. Raises `CursorExpiredError` once a key may have vanished
+        unreported: after an erase, or when compaction has dropped a tombstone newer than the cursor.
+        """
+
+    def revisions(self, cursor: str | None) -> Revisions:
+        """The users' keys, in all namespaces, that changed since `cursor` and may hold several records.
+
+        This cursor never expires.
+        """
+
+    def erase(self, namespace: str, key: str, seq: int | None = None) -> None:
+        """Removes a key from every file, or one of its versions and the summaries made from it."""
+
+    def erase_prefix(self, namespace: str, prefix: str) -> None:
+        """Removes keys from every file. The empty prefix is the whole namespace, internal keys included."""
+
+    def lease(self, name: str, seconds: float) -> AbstractContextManager[bool]:
+        """Claims a piece of background work without waiting, and says whether the claim succeeded.
+
+        It ends on exit, on its holder's death or after `seconds`, so commit results conditionally.
+        """
+
+    def sync(self) -> None:
+        """Makes all that this process has read or written durable. Call it before saving a cursor elsewhere."""
+
+    def maintain(self, idle: bool) -> bool:
+        """Does one piece of housekeeping, if any is due and nobody else is at it. Says whether it did."""
+
+    def flush(self) -> None: ...
+
+    def compact(self) -> None: ...
+
+    def stats(self) -> dict[str, Any]: ...
+
+    def close(self) -> None: ...

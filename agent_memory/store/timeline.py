@@ -1,0 +1,106 @@
+"""What a key says, given its records. Pure functions; every store answers through them.
+
+Each takes records in the order they were written, from the key's last delete on.
+"""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from operator import itemgetter
+
+from agent_memory.store.records import Version
+
+_DAWN = datetime.min.replace(tzinfo=UTC)
+
+
+def in_time_order(records: Iterable[Version]) -> list[Version]:
+    """Oldest first. An undated record follows all that were written before it, whatever the clock said."""
+    latest, timed = _DAWN, []
+    for record in records:
+        latest = max(latest, record.at)
+        timed.append((record.at if record.dated else latest, record))
+    timed.sort(key=itemgetter(0))
+    return [record for _, record in timed]
+
+
+def present(records: Iterable[Version], as_of: datetime | None = None) -> list[Version]:
+    """The originals that make up the raw text: the current put, if any, and the appends that follow it."""
+    base: Version | None = None
+    appends: list[Version] = []
+    for record in records:
+        if not record.is_original or (as_of and record.at > as_of):
+            continue
+        if record.dated and base and record.at < base.at:
+            continue
+        if record.kind == "append":
+            appends.append(record)
+        else:
+            base = record
+            appends = [later for later in appends if later.at > record.at] if record.dated else []
+    return ([base] if base else []) + (in_time_order(appends) if appends else [])
+
+
+def shown(records: Sequence[Version]) -> list[Version]:
+    """The parts of what `get` returns: the present, with a summary in place of the part that it covers."""
+    parts = present(records)
+    summary = _last_word_on_merging(records)
+    if not (parts and summary and summary.covers):
+        return parts
+    last_source = summary.covers[1]
+    if parts[0].kind != "append" and parts[0].seq > last_source:
+        return parts
+    return [summary, *(part for part in parts if part.seq > last_source)]
+
+
+def text_of(parts: Sequence[Version]) -> str | None:
+    """The parts as one text, each starting on a new line. None if there are none."""
+    if not parts:
+        return None
+    earlier = (part.text for part in parts[:-1] if part.text)
+    return "".join(text if text.endswith("\n") else text + "\n" for text in earlier) + parts[-1].text
+
+
+def is_verbatim(records: Sequence[Version]) -> bool:
+    return next((record.verbatim for record in reversed(records) if record.verbatim is not None), False)
+
+
+def annotated(records: list[Version]) -> list[Version]:
+    """Fills in each summary's `sources` and `reverted`, which depend on the rest of the history."""
+    originals = tuple(record.seq for record in records if record.is_original)
+    reverted = False
+    for record in reversed(records):
+        reverted = reverted or record.kind == "revert"
+        if record.covers:
+            record._originals, record.reverted = originals, reverted
+    return records
+
+
+def is_final(record: Version) -> bool:
+    """Whether the records written before this one have no say in what the key says now."""
+    return record.kind in ("delete", "set") or (record.kind == "put" and not record.dated)
+
+
+def live(records: Sequence[Version]) -> list[Version]:
+    """Those of a stretch of history that can still affect the present, whatever lies before or after it.
+
+    A store keeps them apart from the rest, so that a long history does not slow a read.
+    """
+    start = next((i for i in reversed(range(len(records))) if is_final(records[i])), 0)
+    records = records[start:]
+    keep = {part.seq for part in present(records)}
+    if control := _last_word_on_merging(records):
+        keep.add(control.seq)
+    # An undated append stays: the put that outdates it here may itself lose to one in an older stretch.
+    return [
+        record
+        for record in records
+        if record.seq in keep or is_final(record) or (record.kind == "append" and not record.dated)
+    ]
+
+
+def _last_word_on_merging(records: Sequence[Version]) -> Version | None:
+    return next((record for record in reversed(records) if affects_merging(record)), None)
+
+
+def affects_merging(record: Version) -> bool:
+    """Whether this record replaces or withdraws the summary before it."""
+    return record.kind in ("summary", "revert") or bool(record.verbatim)
