@@ -1,0 +1,1 @@
+"""The models that the engine calls: embedders and chat models."""
