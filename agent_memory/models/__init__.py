@@ -1,1 +1,1 @@
-"""The models that the engine calls: embedders and chat models."""
+"""Chat and embedding models, each behind one small interface."""

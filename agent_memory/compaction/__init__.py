@@ -1,0 +1,1 @@
+"""Semantic compaction: merging the versions of a key into one checked summary."""

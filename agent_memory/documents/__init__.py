@@ -1,0 +1,1 @@
+"""Reading the Markdown that memories are written in."""
