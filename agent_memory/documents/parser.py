@@ -38,7 +38,7 @@ class Parser:
 
 
 def with_metadata(text: str, metadata: Mapping[str, Any]) -> str:
-    """`text` with these fields in its front matter, in place of any of the same name. The body is unchanged."""
+    """`text` with these fields in its front matter, replacing any of the same name. The body is unchanged."""
     if not isinstance(metadata, dict | Mapping):
         raise InvalidTypeError(f"metadata must be a mapping, not {type(metadata).__name__}")
     if not metadata:

@@ -6,7 +6,6 @@ from datetime import date
 from typing import Any
 
 import yaml
-from frontmatter.default_handlers import YAMLHandler
 
 from agent_memory.errors import InvalidInputError, InvalidTypeError
 from agent_memory.store.keys import check_text
@@ -20,7 +19,6 @@ _TOO_DEEP = f"the front matter is nested more than {MAX_DEPTH} levels deep"
 # YAML 1.1 reads 12:30 as 750 and 01234 as 668. No writer of a memory means that.
 _NOT_A_NUMBER = re.compile(r".*:|[-+]?0[0-9_]+$|.{100}")
 _HASHTAGS = re.compile(r"#\S+(?: +#\S+)*")
-_HANDLER = YAMLHandler()
 
 
 class YamlFault(Exception):
@@ -38,12 +36,17 @@ def load(source: str) -> object:
         )
     try:
         _check_bounds(source)
-        return _HANDLER.load(source, Loader=_Loader)
+        return yaml.load(source, _Loader)
     except yaml.MarkedYAMLError as error:
         # An unclosed quote or bracket is noticed at the end, far from the line that opened it.
         unclosed = error.context_mark and re.search("quoted|flow|simple key", error.context or "")
         mark = error.context_mark if unclosed else error.problem_mark
         problem = " ".join(filter(None, [error.problem, error.context]))
+        if mark and "cannot start any token" in problem:
+            char = source[mark.index : mark.index + 1]
+            problem = (
+                "indent with spaces, not tabs" if char == "\t" else f"quote a value that starts with {char}"
+            )
         raise YamlFault(problem, mark.line if mark else 0) from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise YamlFault(str(error).partition("\n")[0]) from None
@@ -52,7 +55,7 @@ def load(source: str) -> object:
 def dump(fields: Mapping[str, Any]) -> str:
     """Lines that `load` reads back as these fields."""
     plain = _plain(fields, "metadata", 1, [MAX_BLOCK_CHARS])
-    source = _HANDLER.export(plain, Dumper=_Dumper, sort_keys=False, width=MAX_BLOCK_CHARS) + "\n"
+    source = yaml.dump(plain, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=MAX_BLOCK_CHARS)
     try:
         load(source)
     except YamlFault as fault:
@@ -66,6 +69,7 @@ def _check_bounds(source: str) -> None:
     parents: list[tuple[str | None, int, int]] = []  # anchor, size before it, deepest level before it
     size = deepest = 0
     for event in yaml.parse(source, yaml.CSafeLoader):
+        line_index = event.start_mark.line if event.start_mark else 0
         if isinstance(event, yaml.ScalarEvent):
             size += len(event.value) + 1
             anchors[event.anchor] = len(event.value) + 1, 0
@@ -79,13 +83,13 @@ def _check_bounds(source: str) -> None:
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
                 problem = f"*{event.anchor} refers to no finished anchor; quote it if it is text"
-                raise YamlFault(problem, event.start_mark.line)
+                raise YamlFault(problem, line_index)
             alias_size, height = anchors[event.anchor]
             size, deepest = size + alias_size, max(deepest, len(parents) + height)
         if deepest > MAX_DEPTH:
-            raise YamlFault(_TOO_DEEP, event.start_mark.line)
+            raise YamlFault(_TOO_DEEP, line_index)
         if size > 2 * MAX_BLOCK_CHARS:
-            raise YamlFault(f"with its aliases expanded, {_TOO_LARGE}", event.start_mark.line)
+            raise YamlFault(f"with its aliases expanded, {_TOO_LARGE}", line_index)
 
 
 class _Loader(yaml.CSafeLoader):
@@ -128,9 +132,9 @@ class _Loader(yaml.CSafeLoader):
 for _name in ("bool", "int", "float", "timestamp"):
     _Loader.add_constructor(_TAG + _name, _Loader.construct_value_or_text)
 for _name in ("binary", "value", "merge"):
-    _Loader.add_constructor(_TAG + _name, _Loader.construct_yaml_str)
+    _Loader.add_constructor(_TAG + _name, _Loader.yaml_constructors[_TAG + "str"])
 for _name in ("set", "omap", "pairs"):
-    _Loader.add_constructor(_TAG + _name, _Loader.construct_undefined)
+    _Loader.add_constructor(_TAG + _name, _Loader.yaml_constructors[None])
 
 
 class _Dumper(yaml.CSafeDumper):
@@ -176,5 +180,6 @@ def _plain(value: Any, path: str, depth: int, room: list[int]) -> Any:
             for name, item in value.items()
         }
     raise InvalidTypeError(
-        f"{path} must be text, a number, a boolean, None, a date, a list or a mapping, not {type(value).__name__}"
+        f"{path} must be text, a number, a boolean, None, a date, a list or a mapping, "
+        f"not {type(value).__name__}"
     )
