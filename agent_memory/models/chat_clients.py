@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from openai import OpenAI
 
 _TOO_LONG = re.compile(r"context[ _](?:length|size|window)|too (?:long|large)|too many tokens", re.IGNORECASE)
+_ESSENTIAL_HEADERS = ("Accept", "Authorization", "Content-Type", "User-Agent")
+_MIN_SECRET_CHARS = 16  # A shorter key is a placeholder, such as "ollama", and may be a word of the reply.
 
 
 def connect(endpoint: Endpoint, timeout_seconds: float, retries: int) -> Chat:
@@ -29,9 +31,16 @@ class _ClientChat(ABC):
         self._retries = retries
 
     def complete(self, messages: Sequence[Message], max_tokens: int) -> Reply:
+        key = self._endpoint.api_key
         try:
-            return self._send(
+            reply = self._send(
                 [{"role": message.role, "content": message.text} for message in messages], max_tokens
+            )
+            # A reply is stored, or quoted in a note, and a faulty proxy may echo the request.
+            return (
+                Reply(reply.text.replace(key, "[key]"), reply.finish)
+                if len(key) >= _MIN_SECRET_CHARS
+                else reply
             )
         except Exception as error:  # A compatible server may answer anything, and the clients pass it on.
             failure = self._explain(error)
@@ -48,6 +57,8 @@ class _ClientChat(ABC):
         detail = " ".join(str(error).replace(self._endpoint.api_key, "[key]").split())
         if status == 413 or (status in (400, 422) and _TOO_LONG.search(detail)):
             return PromptTooLongError(f"the prompt is too long for {name}")
+        if isinstance(error, AttributeError | LookupError | TypeError):
+            return ModelError(f"{name} answered with something other than a chat completion; check its URL")
         return ModelError(f"{name} failed with {type(error).__name__}: {detail:.300}")
 
 
@@ -61,15 +72,21 @@ class _OpenAIChat(_ClientChat):
             base_url=self._endpoint.base_url,
             timeout=self._timeout_seconds,
             max_retries=self._retries,
+            default_headers={"Authorization": f"Bearer {self._endpoint.api_key}"},
         )
 
     def _send(self, messages: list[Any], max_tokens: int) -> Reply:
-        # OpenAI's newer models refuse the limit's old name, and many compatible servers ignore its new one.
-        limit: dict[str, Any] = {
-            "max_tokens" if self._endpoint.base_url else "max_completion_tokens": max_tokens
-        }
+        from openai import omit
+
+        options: dict[str, Any]
+        if self._endpoint.is_vendors_own:
+            options = {"max_completion_tokens": max_tokens}  # OpenAI's newer models refuse the old name.
+        else:
+            # The client would send any server the headers in OPENAI_* variables, credentials among them.
+            foreign = {name: omit for name in self._client.default_headers if name not in _ESSENTIAL_HEADERS}
+            options = {"max_tokens": max_tokens, "extra_headers": foreign}
         completion = self._client.chat.completions.create(
-            model=self._endpoint.model, messages=messages, **limit
+            model=self._endpoint.model, messages=messages, **options
         )
         choice = completion.choices[0]
         return _reply(

@@ -34,6 +34,11 @@ class Endpoint:
     def name(self) -> str:
         return f"{self.provider}/{self.model}"
 
+    @property
+    def is_vendors_own(self) -> bool:
+        """Whether this is the service that the client was made for, rather than a compatible one."""
+        return self.base_url is None or _vendor_at(self.base_url) == self.provider
+
 
 @dataclass(frozen=True, slots=True)
 class NoEndpoint:
