@@ -4,7 +4,8 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from operator import attrgetter
+from enum import Enum, auto
+from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -30,6 +31,13 @@ _FAILURES_IN_AN_OUTAGE = 3
 _POLL_SECONDS = 0.02
 
 
+class _Outcome(Enum):
+    MERGED = auto()
+    LOST_RACE = auto()
+    CLAIMED_BY_ANOTHER = auto()
+    NOT_DUE = auto()
+
+
 class MergeLane:
     """Safe to drive from several threads and processes. No lock that a reader or writer needs is held."""
 
@@ -50,6 +58,7 @@ class MergeLane:
         self._counts = Counter[str]()
         self._last_merge_at: str | None = None
         self._damaged: set[tuple[str, str]] = set()
+        self._failures_by_key = Counter[tuple[str, str]]()
         with suppress(StoreError):  # A full disk must not prevent reading. The next step tries again.
             self._compactor()
 
@@ -61,63 +70,57 @@ class MergeLane:
                 return False
             self._steps += 1
             threshold = Due.WHEN_IDLE if idle else Due.NOW
-            queued = [
-                candidate
-                for candidate in self._queue.refresh()
-                if (candidate.due is None or candidate.due >= threshold)
-                and (idle or candidate.rests_until_step <= self._steps)
-            ]
-            queued.sort(key=attrgetter("failures"))
 
-            def attempt(candidate: Candidate) -> bool:
-                return self._look_at(candidate) >= threshold and self._merge(compactor, candidate, threshold)
+            def attempt(candidate: Candidate) -> _Outcome:
+                is_resting = not idle and candidate.rests_until_step > self._steps
+                if is_resting or self._look_at(candidate) < threshold:
+                    return _Outcome.NOT_DUE
+                return self._merge(compactor, candidate, threshold)
 
-            merged = self._each(queued if idle else queued[:_KEYS_PER_BUSY_STEP], attempt, _MERGES_PER_STEP)
-            # Only a process that has just written saves the cursor: an idle or merely opened store stays as is.
+            self._queue.refresh()
+            turns = islice(self._queue.rotation(), None if idle else _KEYS_PER_BUSY_STEP)
+            outcomes = self._each(turns, attempt, _MERGES_PER_STEP)
+            # After a lost race the key may still be due, so the caller must not take the lane for finished.
+            did_work = outcomes[_Outcome.MERGED] + outcomes[_Outcome.LOST_RACE] > 0
+            # Only a process that has just merged saves the cursor, so a merely opened store stays as it is.
             with self._commit_lock:
-                if merged:
+                if did_work:
                     self._may_save_cursor = True
                 elif self._may_save_cursor and idle and not (self._damaged or self._stopped.is_set()):
                     self._may_save_cursor = False
                     self._queue.save_cursor()
-            return merged > 0
+            return did_work
 
     def drain(self, namespace: str | None) -> int:
         """Merges every key that has unmerged versions now, in one namespace or in all. Returns how many."""
         compactor = self._compactor()
         if compactor is None:
             return 0
-        queued = {(candidate.namespace, candidate.key): candidate for candidate in self._queue.refresh()}
-        candidates = [
-            queued.get(name) or Candidate(*name)
-            for name in self._store.revisions(None).keys
-            if namespace in (None, name[0])
-        ]
-        candidates.sort(key=attrgetter("failures"))
+        names = [name for name in self._store.revisions(None).keys if namespace in (None, name[0])]
+        names.sort(
+            key=lambda name: self._failures_by_key[name]
+        )  # A few bad keys must not pass for an outage.
 
-        def attempt(candidate: Candidate) -> bool:
-            # Another thread or process may have the key. Later writes are not waited for: they may never end.
+        def attempt(candidate: Candidate) -> _Outcome:
             sources = self._plan(candidate)[0].sources
-            wanted_seq = sources[-1].seq if sources else 0
+            # Another thread or process may have the key. Later writes are not waited for: they may never end.
             while sources and not self._stopped.is_set():
-                if self._merge(compactor, candidate, Due.ON_REQUEST) or candidate.due is Due.NEVER:
-                    return candidate.due is not Due.NEVER
+                outcome = self._merge(compactor, candidate, Due.ON_REQUEST)
+                if outcome in (_Outcome.MERGED, _Outcome.NOT_DUE):
+                    return outcome
                 self._stopped.wait(_POLL_SECONDS)
-                plan, history = self._plan(candidate)
-                if (
-                    any(record.covers and record.covers[1] >= wanted_seq for record in history)
-                    or not plan.due
-                ):
-                    return False
-            return False
+                if self._plan(candidate)[0].merged_through >= sources[-1].seq:
+                    break
+            return _Outcome.NOT_DUE
 
-        return self._each(candidates, attempt, len(candidates))
+        return self._each((Candidate(*name) for name in names), attempt, len(names))[_Outcome.MERGED]
 
     def backlog(self) -> int:
         """How many keys wait for an automatic merge, by this process or by one that has the model."""
         if self._stopped.is_set() or not (self._own_compactor or self._recorded_merger()):
             return 0
-        return sum(self._look_at(candidate) >= Due.WHEN_IDLE for candidate in self._queue.refresh())
+        self._queue.refresh()
+        return sum(self._look_at(candidate) >= Due.WHEN_IDLE for candidate in self._queue.candidates())
 
     def stats(self) -> dict[str, Any]:
         """`merger` and `backlog` describe the store. The rest is this process's own work."""
@@ -153,65 +156,73 @@ class MergeLane:
             self._is_announced = True
             return self._own_compactor
 
-    def _each(self, candidates: Iterable[Candidate], attempt: Callable[[Candidate], bool], limit: int) -> int:
-        """Counts the merges. A key that fails is passed over, and its error raised after the others' turn."""
-        merged = failures_in_a_row = 0
+    def _each(
+        self, candidates: Iterable[Candidate], attempt: Callable[[Candidate], _Outcome], max_merges: int
+    ) -> Counter[_Outcome]:
+        """A key whose merge fails is passed over, and its error raised after the others' turn."""
+        outcomes = Counter[_Outcome]()
         failure: ModelError | None = None
+        failures_in_a_row = 0
         for candidate in candidates:
-            if self._stopped.is_set() or merged == limit or failures_in_a_row == _FAILURES_IN_AN_OUTAGE:
-                break
             try:
-                if attempt(candidate):
-                    merged, failures_in_a_row = merged + 1, 0
-            except Exception as error:
-                self._queue.count_failure(candidate)
-                if not isinstance(error, ModelError):
-                    raise
+                outcome = attempt(candidate)
+            except ModelError as error:
+                self._failures_by_key[candidate.name] += 1
                 self._counts["failures"] += 1
                 failure, failures_in_a_row = failure or error, failures_in_a_row + 1
-        if failure and not self._stopped.is_set():
+            else:
+                outcomes[outcome] += 1
+                if outcome is _Outcome.MERGED:
+                    self._failures_by_key.pop(candidate.name, None)
+                    failures_in_a_row = 0
+            if self._stopped.is_set():
+                return outcomes
+            if outcomes[_Outcome.MERGED] == max_merges or failures_in_a_row == _FAILURES_IN_AN_OUTAGE:
+                break
+        if failure:
             raise failure
-        return merged
+        return outcomes
 
     def _plan(self, candidate: Candidate) -> tuple[Plan, list[Version]]:
-        name = candidate.namespace, candidate.key
         try:
-            history = self._store.history(*name)
+            history = self._store.history(*candidate.name)
         except CorruptionError:
-            self._damaged.add(name)
+            self._damaged.add(candidate.name)
             return Plan(Due.NEVER), []
-        self._damaged.discard(name)
+        self._damaged.discard(candidate.name)
         return plan_merge(history, self._config), history
 
     def _look_at(self, candidate: Candidate) -> Due:
-        """When the key is due. It leaves the queue if it must change before that."""
-        if candidate.due is None:
+        """When the key is due. It leaves the queue if it must change before it is merged unasked."""
+        due = candidate.due
+        if due is None:
             plan, history = self._plan(candidate)
-            candidate.due = plan.due
+            due = candidate.due = plan.due
             candidate.rests_until_step = self._steps + len(history) // _RECORDS_PER_BUSY_STEP
-        if candidate.due is Due.NEVER:
+        if due < Due.WHEN_IDLE:
             self._queue.remove(candidate)
-        return candidate.due
+        return due
 
-    def _merge(self, compactor: SemanticCompactor, candidate: Candidate, threshold: Due) -> bool:
-        """False if someone else has the key, or if it turns out to need no merge."""
+    def _merge(self, compactor: SemanticCompactor, candidate: Candidate, threshold: Due) -> _Outcome:
         # A digest, so that erasing a key leaves its name nowhere.
-        digest = xxhash.xxh3_64_hexdigest(f"{candidate.namespace}\0{candidate.key}".encode())
+        digest = xxhash.xxh3_64_hexdigest("\0".join(candidate.name).encode())
         with self._store.lease(f"merge-{digest}", self._config.lease_seconds) as is_ours:
-            while is_ours and not self._stopped.is_set():
-                plan, history = self._plan(candidate)
-                candidate.due = plan.due
-                if plan.due < threshold:
-                    break
-                merge = self._run(compactor, candidate.key, plan.sources)
-                if merge is None:
-                    candidate.due = Due.NEVER
-                    break
-                sources = tuple(source.seq for source in plan.sources)
-                if self._commit(candidate, Summary(merge.text, sources, history[-1].seq, merge.note)):
-                    self._counts["fallbacks"] += merge.fell_back
-                    return True
-        return False
+            if not is_ours:
+                return _Outcome.CLAIMED_BY_ANOTHER
+            plan, history = self._plan(candidate)  # Again: the lease's last holder may have merged it.
+            candidate.due = plan.due
+            if plan.due < threshold:
+                return _Outcome.NOT_DUE
+            merge = self._run(compactor, candidate.key, plan.sources)
+            if merge is None:
+                candidate.due = Due.NEVER
+                return _Outcome.NOT_DUE
+            candidate.due = None
+            sources = tuple(source.seq for source in plan.sources)
+            if not self._commit(candidate, Summary(merge.text, sources, history[-1].seq, merge.note)):
+                return _Outcome.LOST_RACE
+            self._counts["fallbacks"] += merge.fell_back
+            return _Outcome.MERGED
 
     def _run(self, compactor: SemanticCompactor, key: str, sources: Sequence[Version]) -> Merge | None:
         """A request cannot be interrupted, so it gets a thread that `stop` and exit can leave behind."""

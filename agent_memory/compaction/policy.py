@@ -22,6 +22,8 @@ class Due(IntEnum):
 class Plan(NamedTuple):
     due: Due
     sources: Sequence[Version] = ()
+    merged_through: int = 0
+    """The last of `sources` that the standing summary covers."""
 
 
 def plan_merge(history: Sequence[Version], config: CompactionConfig) -> Plan:
@@ -43,5 +45,7 @@ def plan_merge(history: Sequence[Version], config: CompactionConfig) -> Plan:
     summary_chars = sum(len(record.text) for record in history if record.kind == "summary")
     is_long = merged >= _LONG_HISTORY_VERSIONS or summary_chars >= _LONG_HISTORY_SUMMARY_CHARS
     if is_long and unmerged < config.min_growth * merged:
-        return Plan(Due.ON_REQUEST, sources)
-    return Plan(Due.NOW if unmerged >= config.max_unmerged_versions else Due.WHEN_IDLE, sources)
+        return Plan(Due.ON_REQUEST, sources, merged_through)
+    return Plan(
+        Due.NOW if unmerged >= config.max_unmerged_versions else Due.WHEN_IDLE, sources, merged_through
+    )
