@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from agent_memory.compaction.evolution import Evolution, Superseded
-from agent_memory.compaction.statements import Statement, open_fence, statements_of
+from agent_memory.compaction.statements import Statement, code_of, open_fence, statements_of
 from agent_memory.compaction.wording import NEGATION, specifics_of, stem, terms_of, tokens_of
 from agent_memory.models.chat import Reply
 
@@ -19,7 +19,8 @@ _DATE = re.compile(
     r"|\b(?P<year_alone>\d{4})\b"
 )
 _REFUSAL = re.compile(
-    r"\W*(?:(?:I am |I.m )?sorry\b|I apologi[sz]e|as an AI\b|I(?: can.?t| cannot| won.t| am unable|.m unable)\b)",
+    r"\W*(?:(?:I am |I.m )?sorry\b|I apologi[sz]e|as an AI\b"
+    r"|I(?: can.?t| cannot| won.t| am unable|.m unable)\b)",
     re.IGNORECASE,
 )
 _CLAUSE_BREAK = re.compile(
@@ -40,7 +41,6 @@ _MAYBE_PAST = re.compile(
 )
 _PRESENT = re.compile(r"\b(?:now|currently|still)\b", re.IGNORECASE)
 _LOOP_WORDS = 4
-_MIN_COVERAGE = 0.8
 
 
 class Fault(NamedTuple):
@@ -63,6 +63,7 @@ class Checker:
         self._evolution = evolution
         old = [entry.statement for entry in evolution.superseded if entry.statement.kind != "field"]
         self._sources = "\n".join([evolution.document.body, *(statement.text for statement in old)])
+        self._source_words = set(self._sources.split())
         self._source_wording = {statement.text for statement in evolution.current}
         self._current_terms = terms_of(evolution.text) | terms_of(key.replace("/", " "))
         self._old_terms = set[str]().union(*(terms_of(statement.text) for statement in old))
@@ -123,13 +124,16 @@ class Checker:
         }
         repeated = {sentence[0].text for sentence in sentences if not sentence[0].is_past}
         for statement in self._evolution.current:
-            if statement.kind == "heading" or statement.text in repeated:
-                continue
-            if statement.kind == "code" or not self._is_kept(statement.text, sentences, standing):
+            if statement.text not in repeated and not self._is_kept(statement.text, sentences, standing):
                 yield Fault("lost", f"it no longer says {statement.text!r:.120}")
+        if code_of(self._evolution.document.body) not in code_of(proposal):
+            yield Fault("lost", "it changes the current text's fenced code")
         for clause in clauses:
             if not clause.may_be_past and clause.terms & self._old_terms - self._current_terms:
                 yield Fault("outdated", f"it gives {clause.text.strip()!r:.120} as current")
+            # One word can be a fact ("allergic to wheat"), so what is given as true may add none.
+            if not clause.is_past and terms_of(_DATE.sub(" ", clause.text)) - self._known_terms:
+                yield Fault("invented", f"the sources do not say {clause.text.strip()!r:.120}")
 
     def _invention_in(self, statement: Statement) -> str | None:
         for found in _DATE.finditer(statement.text):
@@ -141,7 +145,7 @@ class Checker:
                 return found[0]
         text = _DATE.sub(lambda found: found[0] if found[0] in self._sources else " ", statement.text)
         for token in specifics_of(text):
-            if stem(token) not in self._known_terms and token not in self._sources.split():
+            if stem(token) not in self._known_terms and token not in self._source_words:
                 return token
         terms = terms_of(text)
         unsupported = terms - self._known_terms
@@ -161,7 +165,8 @@ class Checker:
             if text in self._source_wording:
                 yield [_Clause(text, terms_of(text), under_past, True)]
                 continue
-            clauses, after_past = [], under_past
+            clauses: list[_Clause] = []
+            after_past = under_past
             for piece in _CLAUSE_BREAK.split(_CHANGE.sub(r"\1; now", text)):
                 is_present = bool(_PRESENT.search(piece))
                 is_past = not is_present and (under_past or bool(_PAST.search(piece)))
@@ -178,12 +183,10 @@ class Checker:
             return any(statement.rstrip(".") in clause.text for sentence in sentences for clause in sentence)
         if _PAST.search(statement):  # It speaks of the past itself.
             standing = {term for sentence in sentences for clause in sentence for term in clause.terms}
-        if not standing.issuperset(map(stem, specifics_of(statement))):
-            return False
-        if len(terms & standing) < _MIN_COVERAGE * len(terms):
+        if not terms <= standing:
             return False
 
-        # Its words must stand together, and be affirmed or denied as they were.
+        # Its words must stand together, be affirmed or denied as they were, and not trade places.
         news = terms - self._old_terms or terms
         is_denial = bool(NEGATION.search(statement))
         for sentence in sentences:
@@ -191,11 +194,20 @@ class Checker:
             if not _PAST.search(statement):
                 telling = [clause for clause in telling if not clause.is_past]
             told = {term for clause in telling for term in clause.terms & news}
-            if len(told) > len(news) / 2 and is_denial == any(
-                NEGATION.search(clause.text) for clause in telling
+            if (
+                len(told) > len(news) / 2
+                and is_denial == any(NEGATION.search(clause.text) for clause in telling)
+                and _keeps_order(statement, " ".join(clause.text for clause in sentence))
             ):
                 return True
         return False
+
+
+def _keeps_order(statement: str, rewording: str) -> bool:
+    """Whether the names and numbers that both hold come in the same order."""
+    words = [stem(token) for token in tokens_of(rewording)]
+    shared, rest = set(words), iter(words)
+    return all(word in rest for word in map(stem, specifics_of(statement)) if word in shared)
 
 
 def _date_of(found: re.Match[str]) -> tuple[int, int, int]:

@@ -1,6 +1,5 @@
 """Merges the versions of one key into a summary."""
 
-import logging
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
@@ -93,6 +92,8 @@ def _one_line(note: str) -> str:
 
 @cache
 def _say_once(missing_key: str) -> None:
+    import logging  # Slow to import, for a command that reads one key.
+
     logging.getLogger("agent_memory").warning(
         "No API key found, so memories are merged locally, with no model. "
         'Set %s to use one, or pass provider="local" to silence this.',

@@ -71,7 +71,7 @@ def _record_lines(current: Sequence[Statement], superseded: Sequence[Superseded]
                 yield line
                 line = start
             text = phrases.shorten(entry.statement.text)
-            line += " " if line == start or line.endswith(".") else "; "
+            line += " " if line == start or line.endswith((".", ":", "!", "?")) else "; "
             line += _as_code(text) if entry.statement.kind == "code" else text
         yield line
 
@@ -103,7 +103,7 @@ class _Phrases:
         self._seen: set[tuple[str, ...]] = set()
 
     def shorten(self, text: str) -> str:
-        """A long statement that was only edited is cut down to its subject and the edits, with their context."""
+        """Cuts a long statement that was only edited down to its subject and the edits, in context."""
         words = _WORD.findall(text)
         padded = ["", *words, ""]
         runs = list(zip(padded, padded[1:], padded[2:], strict=False))

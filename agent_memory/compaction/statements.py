@@ -61,6 +61,11 @@ def statements_of(body: str) -> Iterator[Statement]:
     yield from sentences()
 
 
+def code_of(text: str) -> str:
+    """The lines inside the code fences, exactly as written."""
+    return "".join(f"\n{line}" for line, fence, is_delimiter in _lines(text) if fence and not is_delimiter)
+
+
 def open_fence(text: str) -> str:
     """The code fence that `text` leaves unclosed, if any."""
     last = deque(_lines(text), maxlen=1)

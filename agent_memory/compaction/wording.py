@@ -25,9 +25,9 @@ def stem(token: str) -> str:
 _FILLER = frozenset(
     stem(word)
     for word in """
-    a an the this that these those there here it its i me my we our you your he him his she her they them their
-    who which what when where while as at by for from in into of on onto over to with about and or but so also
-    then than too both is am are was were be been being has have had having do does did will would
+    a an the this that these those there here it its i me my we our you your he him his she her they them
+    their who which what when where while as at by for from in into of on onto over to with about and or but
+    so also then than too both is am are was were be been being has have had having do does did will would
     not no never cannot longer now current currently today still since until till before after later earlier
     previous previously former formerly originally initially once first last past prior recently meanwhile
     however although though instead rather between during through ago any more
