@@ -132,7 +132,7 @@ class Checker:
             if not clause.may_be_past and clause.terms & self._old_terms - self._current_terms:
                 yield Fault("outdated", f"it gives {clause.text.strip()!r:.120} as current")
             # One word can be a fact ("allergic to wheat"), so what is given as true may add none.
-            if not clause.is_past and terms_of(_DATE.sub(" ", clause.text)) - self._known_terms:
+            if not clause.is_past and terms_of(self._without_added_dates(clause.text)) - self._known_terms:
                 yield Fault("invented", f"the sources do not say {clause.text.strip()!r:.120}")
 
     def _invention_in(self, statement: Statement) -> str | None:
@@ -143,13 +143,16 @@ class Checker:
                 for known in self._known_dates
             ):
                 return found[0]
-        text = _DATE.sub(lambda found: found[0] if found[0] in self._sources else " ", statement.text)
+        text = self._without_added_dates(statement.text)
         for token in specifics_of(text):
             if stem(token) not in self._known_terms and token not in self._source_words:
                 return token
         terms = terms_of(text)
         unsupported = terms - self._known_terms
         return statement.text if len(unsupported) >= max(2, len(terms) / 2) else None
+
+    def _without_added_dates(self, text: str) -> str:
+        return _DATE.sub(lambda found: found[0] if found[0] in self._sources else " ", text)
 
     def _clauses_of(self, statements: list[Statement]) -> Iterator[list[_Clause]]:
         """Each statement's clauses. Those under a heading or lead-in such as "Earlier:" are past."""

@@ -57,7 +57,7 @@ def propose(chat: Chat, key: str, evolution: Evolution) -> Outcome:
     faults: list[str] = []
     for _ in range(2):
         try:
-            reply = _ask(chat, messages, max_tokens=checker.max_chars // 2 + 256)
+            reply = _unwrapped(_ask(chat, messages, max_tokens=checker.max_chars // 2 + 256), body)
         except PromptTooLongError:
             return Outcome(None, "could not take the history: it is too long for the model")
         fault = checker.fault_in(reply)
@@ -96,7 +96,6 @@ def _prompt(key: str, evolution: Evolution, fault: str | None = None) -> str:
 
 
 def _ask(chat: Chat, messages: list[Message], max_tokens: int) -> Reply:
-    """The reply without its packaging. Front matter is the code's to write, so the model's is dropped."""
     try:
         reply = chat.complete(messages, max_tokens)
     except ModelError:
@@ -107,8 +106,13 @@ def _ask(chat: Chat, messages: list[Message], max_tokens: int) -> Reply:
         raise ModelError(
             f"{type(chat).__name__}.complete must return a Reply of text, not {type(reply).__name__}"
         )
+    return reply
+
+
+def _unwrapped(reply: Reply, body: str) -> Reply:
+    """The reply without its packaging. Front matter is the code's to write, so the model's is dropped."""
     text = _THOUGHTS.sub("", reply.text).strip()
-    if wrapped := _WRAPPED.fullmatch(text):
+    if (wrapped := _WRAPPED.fullmatch(text)) and not body.lstrip().startswith("```"):
         text = wrapped[2]
     document = Parser().parse(text)
     text = document.body.strip()

@@ -129,3 +129,11 @@ def test_headings_and_fenced_code_must_survive(old, new, is_accepted):
     page = "\n# Forbidden\n```python\nif tired:\n    stop()\n```"
     history = versions(("2025-01-10", GO + page), ("2026-03-01", RUST + page))
     assert merge(ScriptedChat(FAITHFUL + page.replace(old, new)), history).fell_back != is_accepted
+
+
+@pytest.mark.parametrize(
+    "newest", ["Created on 02.05.2025", "```markdown\n# Plan\n```", '{"a": 1}', "アレックスです。"]
+)
+def test_the_current_text_itself_is_a_faithful_answer(newest):
+    history = versions(("2025-01-10", GO), ("2026-03-01", newest))
+    assert merge(ScriptedChat(newest), history) == (local_text(history), "scripted, checked", False)
