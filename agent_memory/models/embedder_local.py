@@ -1,0 +1,84 @@
+"""The default embedder: all-MiniLM-L6-v2 as int8 ONNX, on this machine's CPU."""
+
+import os
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agent_memory.errors import ModelError
+from agent_memory.models import embedder_files
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+_DIMENSIONS = 384
+_MAX_TOKENS = 256
+_MAX_CHARS = 16 * _MAX_TOKENS
+_MAX_THREADS = 8
+_TEXTS_PER_THREAD = 16
+
+
+class LocalEmbedder:
+    """Loads the model on first use, from `folder`, `AGENT_MEMORY_MODEL_DIR` or the Hugging Face hub."""
+
+    name = "all-MiniLM-L6-v2-int8"
+
+    def __init__(self, folder: str | Path | None = None) -> None:
+        self._folder = folder
+        self._network: _Network | None = None
+        self._locks: dict[int, threading.Lock] = {}  # By process: a fork may copy a lock that is held.
+
+    def embed(self, texts: Sequence[str]) -> "NDArray[np.float32]":
+        import numpy as np
+
+        network = self._network or self._load()
+        threads = min(len(texts) // _TEXTS_PER_THREAD, os.cpu_count() or 1, _MAX_THREADS)
+        if threads > 1:
+            with ThreadPoolExecutor(threads, "agent-memory-embed") as pool:
+                vectors = list(pool.map(network.embed, texts))
+        else:
+            vectors = [network.embed(text) for text in texts]
+        return np.array(vectors, np.float32).reshape(len(texts), _DIMENSIONS)
+
+    def _load(self) -> "_Network":
+        with self._locks.setdefault(os.getpid(), threading.Lock()):
+            if self._network is None:
+                files = embedder_files.locate(self._folder)
+                try:
+                    self._network = _Network(files)
+                except Exception as error:  # Neither library has a base class for its errors.
+                    cause = str(error).partition("\n")[0].rstrip(".")
+                    raise ModelError(
+                        f"the embedding model in {files.tokenizer.parent} could not be loaded: {cause}. "
+                        f"{embedder_files.ADVICE}"
+                    ) from error
+            return self._network
+
+
+class _Network:
+    def __init__(self, files: embedder_files.ModelFiles) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
+        tokenizer = Tokenizer.from_file(str(files.tokenizer))
+        tokenizer.padding, tokenizer.truncation = None, Truncation(_MAX_TOKENS)
+        self._tokenizer = tokenizer.compile()
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # A pool of its own would not survive a fork.
+        options.log_severity_level = 4
+        self._session = onnxruntime.InferenceSession(str(files.network), options, ["CPUExecutionProvider"])
+        if (width := len(self.embed(""))) != _DIMENSIONS:
+            raise ValueError(f"it makes vectors of {width} numbers, so it is another model")
+
+    def embed(self, text: str) -> Any:
+        """One text at a time: the network quantises a batch as a whole, so texts would sway each other."""
+        import numpy as np
+
+        ids = np.array([self._tokenizer.encode(text[:_MAX_CHARS]).ids], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        vector = self._session.run(None, inputs)[0][0].sum(axis=0)
+        return vector / np.sqrt(vector @ vector)
