@@ -1,0 +1,119 @@
+"""One search: rank what the indexes hold, then check each match against the store."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from zlib import crc32
+
+import numpy as np
+
+from agent_memory.documents.parser import Parser
+from agent_memory.search import entries, labels, ranking, terms
+from agent_memory.search.arrays import Array
+from agent_memory.search.follower import Follower
+from agent_memory.search.hits import Hit, Hits
+from agent_memory.search.ranking import Match, Scope
+from agent_memory.search.view import View
+from agent_memory.search.where import Condition
+from agent_memory.store import timeline
+from agent_memory.store.protocol import Store
+from agent_memory.store.records import Version
+
+_MIN_DEPTH = 40
+_ATTEMPTS = 3
+_parse = Parser().parse
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    text: str
+    vector: Array
+    limit: int
+    prefix: str | None
+    where: Sequence[Condition]
+    as_of: datetime | None
+
+
+def search(store: Store, followers: Mapping[str, Follower], query: Query, max_embeddings: int) -> Hits:
+    """A match that the store does not bear out is indexed anew, and the search repeated."""
+    stale: dict[str, list[str]] = {}
+    for _ in range(_ATTEMPTS):
+        views = {name: each.catch_up(max_embeddings, stale.get(name, ())) for name, each in followers.items()}
+        hits, stale = _search_views(store, views, query)
+        if not stale:
+            break
+    return Hits(hits, sum(view.behind for view in views.values()))
+
+
+def _search_views(
+    store: Store, views: Mapping[str, View], query: Query
+) -> tuple[list[Hit], dict[str, list[str]]]:
+    as_of = entries.microseconds(query.as_of) if query.as_of else None
+    scopes = [
+        Scope(namespace, part, part.rows_for(query.prefix, query.where, as_of))
+        for namespace, view in views.items()
+        for part in view.parts
+    ]
+    query_terms = np.array(terms.of_query(query.text), np.uint64)
+    depth, has_more = max(_MIN_DEPTH, 2 * query.limit), bool(scopes)
+    hits: list[Hit] = []
+    stale: dict[str, list[str]] = {}
+    while has_more and len(hits) < query.limit:  # The passages of a few long memories can fill any depth.
+        matches, has_more = ranking.rank(scopes, query_terms, query.vector, depth)
+        hits, stale, seen = [], {}, set()
+        for match in matches:
+            if (identity := (match.namespace, match.key)) in seen:
+                continue
+            seen.add(identity)
+            if hit := _confirm(store, match, query):
+                hits.append(hit)
+                if len(hits) == query.limit:
+                    break
+            else:
+                stale.setdefault(match.namespace, []).append(match.key)
+        depth *= 4
+    return hits, stale
+
+
+def _confirm(store: Store, match: Match, query: Query) -> Hit | None:
+    key = match.key
+    if query.as_of:
+        versions = parts = timeline.present(store.history(match.namespace, key), query.as_of)
+    else:
+        versions = parts = timeline.shown(store.current(match.namespace, key))
+    found = _locate(match, versions)
+    if parts and parts[0].covers and not found:
+        history = store.history(match.namespace, key)
+        versions = entries.searchable(history, parts := timeline.shown(history))
+        found = _locate(match, versions)
+    if not (found := found or _look_for(match, versions)):
+        return None
+    metadata = _parse(parts[0].text).metadata
+    if query.where:
+        own_labels = labels.of_metadata(metadata)
+        if not all(condition.holds_for(own_labels) for condition in query.where):
+            return None
+    version, passage = found
+    text, score = timeline.text_of(parts) or "", sum(match.why.values())
+    return Hit(key, text, metadata, score, match.why, match.namespace, version.seq, version.at, passage)
+
+
+def _locate(match: Match, versions: Sequence[Version]) -> tuple[Version, str] | None:
+    """The passage, if it is where the index says."""
+    rows, row = match.segment.rows, match.row
+    seq = int(rows["seq"][row])
+    for version in versions:
+        if version.seq == seq:
+            passage = version.text[rows["start"][row] : rows["end"][row]]
+            return (version, passage) if crc32(passage.encode()) == rows["checksum"][row] else None
+    return None
+
+
+def _look_for(match: Match, versions: Sequence[Version]) -> tuple[Version, str] | None:
+    """The passage in any of the versions: the index names just one of those that share it."""
+    digest = int(match.segment.rows["digest"][match.row])
+    for version in reversed(versions):
+        for piece in entries.read(match.key, version.text)[0]:
+            if piece.digest == digest:
+                return version, version.text[piece.start : piece.end]
+    return None

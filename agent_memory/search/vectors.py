@@ -1,0 +1,147 @@
+"""A segment's vectors: scanned exactly when they are few, and through FAISS's quantised codes when many."""
+
+import os
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from agent_memory.search.arrays import Array, Mask, largest
+
+MIN_QUANTISED = 4096
+"""Below this an exact scan is as fast, and spares the import of FAISS."""
+
+_TRAINING_VECTORS = 8192
+_CHUNK_VECTORS = 8192
+_SHORTLIST_FACTOR = 5
+_MAX_EXACT_FROM_DISK = 400
+
+
+class DamagedIndexError(Exception):
+    """A vector on disk failed its checksum. Its segment is now marked, so trying again rebuilds it."""
+
+
+class ExactVectors:
+    """In memory, at the precision of the file, so that saving them changes no score."""
+
+    is_damaged = False
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix = matrix
+        self.dimensions: int = matrix.shape[1]
+
+    def take(self, slots: Array) -> Array:
+        return self.matrix[slots]
+
+    def nearest(self, query: Array, count: int, allowed: Mask | None) -> tuple[Array, Array]:
+        """The slots of the `count` nearest allowed vectors, maybe with more, and their exact cosines."""
+        if allowed is None:
+            return np.arange(len(self.matrix)), np.vecdot(self.matrix, query)
+        slots = allowed.nonzero()[0]
+        if 3 * len(slots) < len(allowed):
+            return slots, np.vecdot(self.matrix[slots], query)
+        return slots, np.vecdot(self.matrix, query)[slots]
+
+
+class QuantisedVectors:
+    """One bit per dimension in memory picks a shortlist, which float16 vectors on disk then score."""
+
+    def __init__(self, codes: Array, checksums: Array, dimensions: int, descriptor: int, offset: int) -> None:
+        """Takes over `descriptor`, which keeps the file readable after a merge has removed it."""
+        import faiss
+
+        weakref.finalize(self, os.close, descriptor)
+        self._index = faiss.deserialize_index(codes)
+        self._checksums, self._descriptor, self._offset = checksums, descriptor, offset
+        self._halves = faiss.ScalarQuantizer(dimensions, faiss.ScalarQuantizer.QT_fp16)
+        self.dimensions = dimensions
+        self.is_damaged = False
+
+    def take(self, slots: Array) -> Array:
+        halves = self._read(slots)
+        with _faiss():
+            return np.asarray(self._halves.decode(halves.view(np.uint8)))
+
+    def _read(self, slots: Array) -> Array:
+        size, descriptor, pread = 2 * self.dimensions, self._descriptor, os.pread
+        is_bulk = 4 * len(slots) > len(self._checksums)
+        try:
+            if is_bulk:
+                data = pread(descriptor, size * len(self._checksums), self._offset)
+            else:
+                offsets = (slots.astype(np.int64) * size + self._offset).tolist()
+                data = b"".join([pread(descriptor, size, offset) for offset in offsets])
+            halves = np.frombuffer(data, np.float16).reshape(-1, self.dimensions)
+            halves = halves[slots] if is_bulk else halves
+            if np.array_equal(checksums_of(halves), self._checksums[slots]):
+                return halves
+        except (OSError, ValueError, IndexError):
+            pass
+        self.is_damaged = True
+        raise DamagedIndexError
+
+    def nearest(self, query: Array, count: int, allowed: Mask | None) -> tuple[Array, Array]:
+        wanted = _SHORTLIST_FACTOR * count
+        available = len(self._checksums) if allowed is None else int(np.count_nonzero(allowed))
+        if available <= max(wanted, _MAX_EXACT_FROM_DISK):
+            slots = np.arange(available) if allowed is None else allowed.nonzero()[0]
+        else:
+            slots = self._shortlist(query, wanted, allowed, available)
+        cosines = np.vecdot(self.take(slots), query)
+        best = largest(cosines, count)
+        return slots[best], cosines[best]
+
+    def _shortlist(self, query: Array, wanted: int, allowed: Mask | None, available: int) -> Array:
+        with _faiss() as faiss:
+            # A selector doubles the scan's time, so with few vectors ruled out, first try without.
+            if allowed is None or available > 0.8 * len(allowed):
+                slots: Array = self._index.search(query[None], wanted + wanted // 2)[1][0]
+                slots = slots[slots >= 0]
+                if allowed is None or len(slots := slots[allowed[slots]]) >= wanted:
+                    return slots[:wanted]
+            bits = np.packbits(allowed, bitorder="little")
+            selector = faiss.IDSelectorBitmap(bits)
+            slots = self._index.search(query[None], wanted, params=faiss.SearchParameters(sel=selector))[1][0]
+            return slots[slots >= 0]
+
+
+def rounded(matrix: Array) -> Array:
+    return matrix.astype(np.float16).astype(np.float32)
+
+
+def to_halves(matrix: Array) -> Array:
+    if len(matrix) < MIN_QUANTISED:
+        return matrix.astype(np.float16)
+    with _faiss() as faiss:  # Several times as fast as numpy.
+        quantiser = faiss.ScalarQuantizer(matrix.shape[1], faiss.ScalarQuantizer.QT_fp16)
+        return np.asarray(quantiser.compute_codes(matrix)).view(np.float16)
+
+
+def quantise(matrix: Array) -> Array:
+    """A serialised FAISS index of the vectors."""
+    with _faiss() as faiss:
+        index = faiss.index_factory(matrix.shape[1], "RaBitQfs", faiss.METRIC_INNER_PRODUCT)
+        index.train(matrix[:: len(matrix) // _TRAINING_VECTORS + 1])
+        for start in range(0, len(matrix), _CHUNK_VECTORS):
+            index.add(matrix[start : start + _CHUNK_VECTORS])
+        return np.asarray(faiss.serialize_index(index))
+
+
+def checksums_of(halves: Array) -> Array:
+    word = np.uint32 if halves.shape[1] % 2 == 0 else np.uint16
+    return np.asarray(halves.view(word).sum(axis=1, dtype=np.uint32))
+
+
+@contextmanager
+def _faiss() -> Iterator[Any]:
+    """FAISS on this thread alone: an OpenMP pool hangs in a forked child."""
+    import faiss
+
+    threads = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(1)
+    try:
+        yield faiss
+    finally:
+        faiss.omp_set_num_threads(threads)
