@@ -38,6 +38,9 @@ class Store(Protocol):
     def scan(self, namespace: str, prefix: str = "", raw: bool = False) -> Iterator[tuple[str, str]]:
         """Keys and texts in key order, as they were when `scan` was called."""
 
+    def keys(self, namespace: str, prefix: str = "") -> Iterator[str]:
+        """As `scan`, without reading the texts."""
+
     def namespaces(self) -> list[str]:
         """The named namespaces that hold a user's key, in order."""
 
@@ -54,6 +57,9 @@ class Store(Protocol):
         This cursor never expires.
         """
 
+    def activity(self) -> int:
+        """Changes whenever anyone writes, so that background work can wait for a quiet moment."""
+
     def erase(self, namespace: str, key: str, seq: int | None = None) -> None:
         """Removes a key from every file, or one of its versions and the summaries made from it."""
 
@@ -67,7 +73,7 @@ class Store(Protocol):
         """
 
     def sync(self) -> None:
-        """Makes all that this process has read or written durable. Call it before saving a cursor elsewhere."""
+        """Makes all that this process has read or written durable. Call it before saving a cursor."""
 
     def maintain(self, idle: bool) -> bool:
         """Does one piece of housekeeping, if any is due and nobody else is at it. Says whether it did."""
@@ -77,5 +83,8 @@ class Store(Protocol):
     def compact(self) -> None: ...
 
     def stats(self) -> dict[str, Any]: ...
+
+    def interrupt(self) -> None:
+        """Makes `maintain` return soon, ahead of a `close`."""
 
     def close(self) -> None: ...

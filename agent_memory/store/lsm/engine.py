@@ -1,0 +1,281 @@
+"""The embedded store: an LSM tree of Markdown tables in one folder, which any number of processes share."""
+
+import os
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain
+from operator import itemgetter
+from typing import Any, TypeVar
+
+from agent_memory.clock import Clock, system_clock
+from agent_memory.errors import NotAStoreError, StoreError
+from agent_memory.store import timeline
+from agent_memory.store.lsm import feed, report, scan, stored_keys
+from agent_memory.store.lsm.batch import Composer, Superseded, check_summary
+from agent_memory.store.lsm.config import LSMConfig
+from agent_memory.store.lsm.edit import Edit, editing, leftovers
+from agent_memory.store.lsm.filesystem import Filesystem, OsFilesystem
+from agent_memory.store.lsm.folder import Folder
+from agent_memory.store.lsm.journal import Journal
+from agent_memory.store.lsm.lease import lease
+from agent_memory.store.lsm.maintenance import Maintenance
+from agent_memory.store.lsm.record import TEXT_SHIFT
+from agent_memory.store.lsm.scan import Wanted
+from agent_memory.store.lsm.snapshot import Snapshot
+from agent_memory.store.lsm.stored_keys import prefix_of
+from agent_memory.store.records import Changes, Revisions, Summary, Version, Write
+
+T = TypeVar("T")
+
+
+class LSMEngine:
+    """Implements `Store`. It starts no thread: `on_work` asks its owner to call `maintain` soon."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        config: LSMConfig | None = None,
+        *,
+        clock: Clock = system_clock,
+        filesystem: Filesystem | None = None,
+    ) -> None:
+        config = config or LSMConfig()
+        self.path = os.path.abspath(path)
+        self.on_work: Callable[[], None] = lambda: None
+        self._clock = clock
+        self._folder = folder = Folder(filesystem or OsFilesystem(), self.path)
+        self._has_written = False
+        with self._reporting_io_errors():
+            if not folder.holds_store():
+                if config.read_only or not config.create:
+                    raise NotAStoreError(f"there is no memory store at {self.path}")
+                folder.create()
+            manifest = folder.read_manifest()  # A newer format is refused before anything is touched.
+            self._read_only = config.read_only or not folder.is_writable()
+            self._journal = Journal(folder, config, self._read_only)
+            self._journal.view()
+        self._maintenance = Maintenance(folder, self._journal, config)
+        self._composer = Composer(clock, self._journal)
+        _open_engines.add(self)
+
+        # An erase that was cut short still has files to remove. A full disk must not prevent reading, though.
+        with suppress(OSError, StoreError):
+            if not self._read_only and leftovers(folder, manifest):
+                with editing(folder, self._journal, wait=False):
+                    pass
+
+    @property
+    def read_only(self) -> bool:
+        return self._read_only
+
+    # Writing
+
+    def write(self, namespace: str, writes: Sequence[Write]) -> int:
+        journal = self._journal
+        try:
+            if not writes:
+                return journal.view().last_seq
+            # Before the write, so that an error here means that nothing was written.
+            if journal.is_full():
+                self._maintenance.make_room()
+                self.on_work()
+            if not self._has_written:
+                self._begin_writing()
+            return journal.write(self._composer.writes, (prefix_of(namespace) if namespace else "", writes))
+        except OSError as error:
+            raise self._store_error(error) from error
+
+    def summarize(self, namespace: str, key: str, summary: Summary) -> int | None:
+        key = prefix_of(namespace) + key
+        self._journal.check_writable()
+        with self._reporting_io_errors(), self._folder.locked("erase", shared=True), suppress(Superseded):
+            self._journal.refresh(reread_manifest=True)  # An eraser may have died before its notice.
+            history = self._read(lambda snapshot: snapshot.history(key))
+            check_summary(history, summary)
+            self._begin_writing()
+            return self._journal.write(self._composer.summary, (key, summary, history[-1].seq))
+        return None
+
+    def erase(self, namespace: str, key: str, seq: int | None = None) -> None:
+        from agent_memory.store.lsm.erase import erase_ranges, erase_version  # Readers do not need NumPy.
+
+        stored_key = prefix_of(namespace) + key
+        with self._erasing() as edit:
+            if seq is None:
+                erase_ranges(edit, namespace, [(stored_key, stored_key + "\0")])
+            elif erase_version(edit, namespace, stored_key, seq):
+                # Tells whatever follows the feeds that the key has changed.
+                self._journal.write(self._composer.writes, (prefix_of(namespace), [Write("mark", key)]))
+
+    def erase_prefix(self, namespace: str, prefix: str) -> None:
+        from agent_memory.store.lsm.erase import erase_ranges
+
+        internal = [] if prefix else [stored_keys.internal_range(namespace)]
+        with self._erasing() as edit:
+            erase_ranges(edit, namespace, internal + stored_keys.ranges(namespace, prefix))
+
+    @contextmanager
+    def _erasing(self) -> Iterator[Edit]:
+        """The erase lock keeps out summaries of what is being erased, and asks a long merge to give way."""
+        self._begin_writing()
+        with self._reporting_io_errors(), self._folder.locked("erase"), self._editing() as edit:
+            self._maintenance.flush(edit)
+            yield edit
+
+    def _begin_writing(self) -> None:
+        self._journal.check_writable()
+        self._has_written = True
+        self.on_work()
+
+    # Reading
+
+    def get(self, namespace: str, key: str, raw: bool = False) -> str | None:
+        if namespace:
+            key = prefix_of(namespace) + key
+        try:
+            view = self._journal.view()
+            for memtable in view.memtables:
+                if key in memtable.newest:
+                    index = memtable.newest.get(key, memtable.count)
+                    if index < memtable.count and (text_start := memtable.shapes[index] >> TEXT_SHIFT):
+                        return memtable.data[index][text_start:-2].decode()
+                    break
+            else:
+                levels = view.levels
+                if not raw and key in levels.cache and (cached := levels.cache.get(key)) is not None:
+                    return cached
+                text = levels.text(key)
+                if text is not None and type(text) is not str:
+                    text = Snapshot(view, with_memtables=False).text(key, raw)
+                if text is not None and not raw:
+                    levels.remember(key, text)
+                return text
+        except OSError:
+            pass  # `_read` tells a replaced table from a failing disk.
+        return self._settled_text(key, raw)
+
+    def _read(self, query: Callable[[Snapshot], T]) -> T:
+        try:
+            return self._journal.read(query)
+        except OSError as error:
+            raise self._store_error(error) from error
+
+    def _settled_text(self, key: str, raw: bool) -> str | None:
+        return self._read(lambda snapshot: snapshot.text(key, raw))
+
+    def current(self, namespace: str, key: str) -> list[Version]:
+        return self._read(lambda snapshot: snapshot.current(prefix_of(namespace) + key))
+
+    def history(self, namespace: str, key: str) -> list[Version]:
+        return timeline.annotated(self._read(lambda snapshot: snapshot.history(prefix_of(namespace) + key)))
+
+    def scan(self, namespace: str, prefix: str = "", raw: bool = False) -> Iterator[tuple[str, str]]:
+        return self._scan(namespace, prefix, "raw" if raw else "shown")
+
+    def keys(self, namespace: str, prefix: str = "") -> Iterator[str]:
+        return map(itemgetter(0), self._scan(namespace, prefix, "keys"))
+
+    def _scan(self, namespace: str, prefix: str, wanted: Wanted) -> Iterator[tuple[str, str]]:
+        batches = self._read(lambda snapshot: scan.scan(snapshot, namespace, prefix, wanted))
+        return chain.from_iterable(self._reporting_while_iterating(batches))
+
+    def _reporting_while_iterating(self, batches: Iterator[T]) -> Iterator[T]:
+        with self._reporting_io_errors():
+            yield from batches
+
+    def namespaces(self) -> list[str]:
+        return self._read(scan.namespaces)
+
+    def changes(self, namespace: str, cursor: str | None) -> Changes:
+        return self._read(lambda snapshot: feed.changes(snapshot, namespace, cursor))
+
+    def revisions(self, cursor: str | None) -> Revisions:
+        return self._read(lambda snapshot: feed.revisions(snapshot, cursor))
+
+    def activity(self) -> int:
+        return self._read(lambda snapshot: snapshot.last_seq)
+
+    def stats(self) -> dict[str, Any]:
+        return {
+            **self._read(lambda snapshot: report.stats(self._folder, snapshot)),
+            "read_only": self._read_only,
+            "damaged_tables": sorted(map(self._folder.table_path, self._maintenance.damaged_tables)),
+            "dropped_log_bytes": self._journal.dropped_bytes,
+        }
+
+    def layout(self) -> dict[str, Any]:
+        """Every level, table and log, for people to look at."""
+        return self._read(lambda snapshot: report.layout(self._folder, snapshot))
+
+    # Housekeeping
+
+    @contextmanager
+    def lease(self, name: str, seconds: float) -> Iterator[bool]:
+        if self._read_only:
+            yield False
+            return
+        with self._reporting_io_errors(), lease(self._folder, self._clock, name, seconds) as is_ours:
+            yield is_ours
+
+    def sync(self) -> None:
+        with self._reporting_io_errors():
+            self._journal.sync()
+
+    def maintain(self, idle: bool) -> bool:
+        with self._reporting_io_errors():
+            return not self._read_only and self._maintenance.step(idle)
+
+    def flush(self) -> None:
+        with self._editing() as edit:
+            self._maintenance.flush_and_keep_level0_small(edit)
+
+    def compact(self) -> None:
+        with self._editing() as edit:
+            self._maintenance.compact(edit)
+
+    def interrupt(self) -> None:
+        self._maintenance.closing.set()
+
+    def close(self) -> None:
+        if self not in _open_engines:
+            return
+        _open_engines.discard(self)
+        try:
+            if self._has_written:
+                self.sync()
+                # The writes are safe in the log, so a flush that fails is left to the next writer.
+                with suppress(OSError, StoreError), editing(self._folder, self._journal, wait=False) as edit:
+                    if edit:
+                        self._maintenance.flush_and_keep_level0_small(edit)
+        finally:
+            self._journal.close()
+
+    @contextmanager
+    def _editing(self) -> Iterator[Edit]:
+        with self._reporting_io_errors(), editing(self._folder, self._journal, wait=True) as edit:
+            assert edit is not None
+            yield edit
+
+    @contextmanager
+    def _reporting_io_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise self._store_error(error) from error
+
+    def _store_error(self, error: OSError) -> StoreError:
+        return StoreError(f"{error.filename or self.path}: {error.strerror or error}")
+
+    def _start_afresh(self) -> None:
+        self._journal.forget()
+        self._has_written = False
+
+
+def _after_fork() -> None:
+    for engine in _open_engines:
+        engine._start_afresh()
+
+
+_open_engines = weakref.WeakSet[LSMEngine]()
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,90 @@
+"""The one file that says which tables and logs make up the store."""
+
+import json
+import re
+from typing import NamedTuple
+
+from agent_memory.errors import CorruptionError, NewerFormatError
+from agent_memory.store.lsm.record import checksum
+
+FORMAT_VERSION = 1
+
+_FIRST_LINE = re.compile(rb"agent-memory format (\d{1,9})(?: checksum ([0-9a-f]{16})\n)?")
+
+
+class TableInfo(NamedTuple):
+    number: int
+    size_bytes: int
+    checksum: int
+    keys: int
+    tombstones: int
+    last_seq: int
+    first_key: str
+    last_key: str
+
+
+class Run(NamedTuple):
+    """Tables in key order, with no key in two of them."""
+
+    is_merged: bool
+    """False for what a flush wrote, which is level 0. Each merged run is a level of its own."""
+    tables: tuple[TableInfo, ...]
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(table.size_bytes for table in self.tables)
+
+    @property
+    def tombstones(self) -> int:
+        return sum(table.tombstones for table in self.tables)
+
+
+class Manifest(NamedTuple):
+    store_id: str
+    generation: int
+    first_log: int
+    """The oldest log that is not yet in a table."""
+    last_seq: int
+    """Of the last record before that log."""
+    next_table: int
+    runs: tuple[Run, ...]
+    """Newest first."""
+    dropped_tombstones: dict[str, int]
+    """By namespace bucket: the newest tombstone that compaction dropped. Older feed cursors have expired."""
+    erasures: dict[str, int]
+    """By namespace bucket: the generation of the last erase. Older feed cursors have expired."""
+
+    @property
+    def tables(self) -> list[TableInfo]:
+        return [table for run in self.runs for table in run.tables]
+
+
+def bucket_of(namespace: str) -> str:
+    """Keeps the manifest small however many namespaces there are, and free of the names of erased ones."""
+    return f"{checksum(namespace.encode()) % 256:02x}"
+
+
+def encode(manifest: Manifest) -> bytes:
+    runs = [
+        {"is_merged": run.is_merged, "tables": [table._asdict() for table in run.tables]}
+        for run in manifest.runs
+    ]
+    body = json.dumps({**manifest._asdict(), "runs": runs}, ensure_ascii=False).encode() + b"\n"
+    return b"agent-memory format %d checksum %016x\n%b" % (FORMAT_VERSION, checksum(body), body)
+
+
+def decode(data: bytes, path: str) -> Manifest:
+    first_line = _FIRST_LINE.match(data)
+    if first_line and int(first_line[1]) > FORMAT_VERSION:
+        raise NewerFormatError(
+            f"{path} is in format {int(first_line[1])}, and this release reads up to format {FORMAT_VERSION}."
+            " Upgrade agent-memory."
+        )
+    body = data[first_line.end() :] if first_line else b""
+    if not first_line or int(first_line[1]) < 1 or first_line[2] != b"%016x" % checksum(body):
+        raise CorruptionError(f"{path} is damaged or was edited. Run `agent-memory repair`.")
+    fields = json.loads(body)
+    fields["runs"] = tuple(
+        Run(run["is_merged"], tuple(TableInfo(**table) for table in run["tables"])) for run in fields["runs"]
+    )
+    return Manifest(**fields)

@@ -1,0 +1,78 @@
+"""A table's Bloom filter, hash index and key list. Derived from the table, and loaded a part at a time."""
+
+import struct
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from agent_memory.store.lsm.record import checksum
+
+ENTRY = struct.Struct("<QQQQQII")
+Entry = tuple[int, int, int, int, int, int, int]
+"""Of a key's section: offset, size, head size, head checksum, newest sequence number, key hash and shape."""
+
+BLOOM, SLOTS, ENTRIES, KEYS = range(4)
+_HEADER = struct.Struct("<12Q")  # Each part's offset, size and checksum.
+
+KEYS_PER_BLOOM_WORD = 5
+
+
+def _bloom_masks() -> list[int]:
+    """A key sets six bits of one 64-bit word, so a lookup is one read and one comparison."""
+    halves = [
+        1 << bit | 1 << (bit * first + 17) % 64 | 1 << (bit * second + 43) % 64
+        for first, second in ((11, 29), (21, 39))
+        for bit in range(64)
+    ]
+    return [low | high for low in halves[:64] for high in halves[64:]]
+
+
+BLOOM_MASKS = _bloom_masks()
+"""Indexed by the top 12 bits of a key's hash."""
+BLOOM_SHIFT = 20
+
+
+class DamagedSidecar(Exception):
+    pass
+
+
+class KeyList(NamedTuple):
+    """The keys in order, each ending in a line break."""
+
+    starts: Sequence[int]
+    """Where each key starts in `data`, and where the last one ends."""
+    data: bytes
+
+    def between(self, first: int, end: int) -> list[str]:
+        return self.data[self.starts[first] : self.starts[end]].decode().split("\n")[:-1]
+
+    def position(self, key: str) -> int:
+        """Of the first key that is not less. UTF-8 sorts as its code points do."""
+        starts, data = self
+        return bisect_left(
+            range(len(starts) - 1), key.encode(), key=lambda i: data[starts[i] : starts[i + 1] - 1]
+        )
+
+
+def key_list(part: bytes, count: int) -> KeyList:
+    return KeyList(memoryview(part)[: 4 * (count + 1)].cast("I"), part)
+
+
+def encode(parts: Sequence[bytes], table_checksum: int) -> bytes:
+    fields, offset = [], _HEADER.size
+    for index, part in enumerate(parts):
+        fields += [offset, len(part), checksum(part, table_checksum ^ index)]
+        offset += len(part)
+    return b"".join([_HEADER.pack(*fields), *parts])
+
+
+def read_part(read: Callable[[int, int], bytes], size: int, index: int, table_checksum: int) -> bytes:
+    """The checksum's seed ties the part to its table."""
+    header = read(_HEADER.size, 0)
+    if len(header) == _HEADER.size:
+        offset, part_size, expected = _HEADER.unpack(header)[3 * index : 3 * index + 3]
+        if offset + part_size <= size:
+            part = read(part_size, offset)
+            if checksum(part, table_checksum ^ index) == expected:
+                return part
+    raise DamagedSidecar

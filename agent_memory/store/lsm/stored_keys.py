@@ -1,0 +1,38 @@
+"""All namespaces share one sorted key space. Tabs set them apart, since no name can hold one."""
+
+from mmh3 import mmh3_32_uintdigest
+
+from agent_memory.store.keys import INTERNAL, LAST_KEY, prefix_ranges
+
+NAMED = ("\t[", "\t\\")
+"""The range of every key in a named namespace."""
+
+hash_key = mmh3_32_uintdigest
+"""Of a stored key in UTF-8. It drives the Bloom filter and the hash index, and seeds record checksums."""
+
+
+def prefix_of(namespace: str) -> str:
+    return f"\t[{namespace}]\t" if namespace else ""
+
+
+def split(stored_key: str) -> tuple[str, str]:
+    """The namespace and the key."""
+    if not stored_key.startswith(NAMED[0]):
+        return "", stored_key
+    namespace, _, key = stored_key[2:].partition("]\t")
+    return namespace, key
+
+
+def describe(stored_key: str) -> str:
+    namespace, key = split(stored_key)
+    return f"key {key!r} in namespace {namespace!r}" if namespace else f"key {key!r}"
+
+
+def ranges(namespace: str, prefix: str) -> list[tuple[str, str]]:
+    start = prefix_of(namespace)
+    return [(start + low, start + high) for low, high in prefix_ranges(prefix)]
+
+
+def internal_range(namespace: str) -> tuple[str, str]:
+    start = prefix_of(namespace) + INTERNAL
+    return start, start + LAST_KEY
