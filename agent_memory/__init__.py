@@ -1,0 +1,48 @@
+"""Long-term memory for AI agents: an LSM tree of readable Markdown, with search and semantic compaction."""
+
+from agent_memory.compaction.compactor import SemanticCompactor
+from agent_memory.config import Config
+from agent_memory.documents.parser import Document, Parser
+from agent_memory.errors import (
+    AgentMemoryError,
+    BackgroundError,
+    ConflictError,
+    CorruptionError,
+    InvalidInputError,
+    InvalidTypeError,
+    ModelError,
+    NewerFormatError,
+    NotAStoreError,
+    StoreError,
+)
+from agent_memory.importing import ImportReport, import_folder
+from agent_memory.memory import AgentMemory
+from agent_memory.search.hits import Hit, Hits
+from agent_memory.store.lsm.engine import LSMEngine
+from agent_memory.store.records import Version
+from agent_memory.worker import CompactionWorker
+
+__all__ = [
+    "AgentMemory",
+    "AgentMemoryError",
+    "BackgroundError",
+    "CompactionWorker",
+    "Config",
+    "ConflictError",
+    "CorruptionError",
+    "Document",
+    "Hit",
+    "Hits",
+    "ImportReport",
+    "InvalidInputError",
+    "InvalidTypeError",
+    "LSMEngine",
+    "ModelError",
+    "NewerFormatError",
+    "NotAStoreError",
+    "Parser",
+    "SemanticCompactor",
+    "StoreError",
+    "Version",
+    "import_folder",
+]

@@ -1,0 +1,96 @@
+"""Checks what callers pass, before anything is changed."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from agent_memory.clock import Clock, Time, now, parse_time
+from agent_memory.documents.parser import with_metadata
+from agent_memory.errors import InvalidInputError, InvalidTypeError
+from agent_memory.store.keys import check_key, check_text
+from agent_memory.store.records import Kind, Write
+
+Item = tuple[str, str] | tuple[str, str, Mapping[str, Any]] | Mapping[str, Any]
+"""For `put_many`: `(key, text)`, `(key, text, options)`, or a mapping with "key", "text" and any options."""
+
+MAX_QUERY_BYTES = 64 * 1024
+
+_PUT_OPTIONS = ("metadata", "at", "verbatim", "if_seq")
+_CLOCK_TOLERANCE = timedelta(milliseconds=1)  # Two readings of one clock round differently.
+
+
+def write_of(
+    clock: Clock,
+    kind: Kind,
+    key: str,
+    text: str,
+    metadata: Mapping[str, Any] | None = None,
+    at: Time | None = None,
+    verbatim: bool | None = None,
+    if_seq: int | None = None,
+) -> Write:
+    check_key(key)
+    check_text(text)
+    if metadata is not None:
+        text = with_metadata(text, metadata)
+        check_text(text, "text with its metadata")
+    if verbatim is not None and not isinstance(verbatim, bool):
+        raise InvalidTypeError(f"verbatim must be True, False or None, not {type(verbatim).__name__}")
+    if if_seq is not None:
+        check_count(if_seq, "if_seq")
+    return Write(kind, key, text, None if at is None else _past_time(clock, at), verbatim, if_seq)
+
+
+def writes_of(clock: Clock, items: Iterable[Item] | Mapping[str, str]) -> list[Write]:
+    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+        raise InvalidTypeError(f"items must be an iterable of (key, text) pairs, not {type(items).__name__}")
+    writes = []
+    for index, item in enumerate(items.items() if isinstance(items, Mapping) else items):
+        try:
+            if type(item) is tuple and len(item) == 2:
+                writes.append(write_of(clock, "put", item[0], item[1]))
+            else:
+                writes.append(write_of(clock, "put", **_put_arguments(item)))
+        except InvalidInputError as error:
+            raise type(error)(f"item {index}: {error}") from None
+    return writes
+
+
+def _put_arguments(item: object) -> dict[str, Any]:
+    options: dict[Any, Any]
+    match item:
+        case [key, text]:
+            options = {}
+        case [key, text, Mapping() as given]:
+            options = dict(given)
+        case {"key": key, "text": text, **rest}:
+            options = rest
+        case _:
+            raise InvalidTypeError(
+                'expected (key, text), (key, text, options) or a mapping with "key" and "text"'
+            )
+    for name in options:
+        if name not in _PUT_OPTIONS:
+            raise InvalidInputError(f"unknown option {name!r}; put takes {', '.join(_PUT_OPTIONS)}")
+    return {"key": key, "text": text, **options}
+
+
+def check_count(value: int, name: str, least: int = 0) -> None:
+    if isinstance(value, bool) or not isinstance(value, int):
+        raise InvalidTypeError(f"{name} must be int, not {type(value).__name__}")
+    if value < least:
+        raise InvalidInputError(f"{name} must be at least {least}, not {value}")
+
+
+def optional_time(value: Time | None, name: str) -> datetime | None:
+    return None if value is None else parse_time(value, name)
+
+
+def _past_time(clock: Clock, value: Time) -> datetime:
+    at, present = parse_time(value, "at"), now(clock)
+    if at > present + _CLOCK_TOLERANCE:
+        raise InvalidInputError(
+            f"at is in the future: {at:%Y-%m-%d %H:%M:%S} UTC, and it is now {present:%Y-%m-%d %H:%M:%S} UTC"
+            " (a time without a zone is UTC)"
+        )
+    return min(at, present)

@@ -1,0 +1,1 @@
+"""The command `agent-memory`: a thin layer over `AgentMemory`."""

@@ -1,0 +1,99 @@
+"""Formats results for people and for programs."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import date, datetime
+from typing import Any
+
+from agent_memory import Version
+
+_TERMINAL_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
+
+
+def to_json(data: object) -> str:
+    return json.dumps(_plain(data), ensure_ascii=False, indent=2)
+
+
+def _plain(value: object) -> object:
+    """Front matter can hold dates, sets, infinities and names that are not text. JSON cannot."""
+    if isinstance(value, Mapping):
+        return {str(_plain(name)): _plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple | set):
+        return [_plain(item) for item in value]
+    if isinstance(value, date):
+        return value.isoformat()
+    is_finite = isinstance(value, float) and value - value == 0
+    return value if is_finite or isinstance(value, str | int | None) else str(value)
+
+
+def harmless(text: str) -> str:
+    """Shows the characters with which a stored text could take over a terminal."""
+    return _TERMINAL_CONTROL.sub(lambda control: f"\\x{ord(control[0]):02x}", text)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def moment(at: datetime) -> str:
+    return at.replace(microsecond=0, tzinfo=None).isoformat(" ") + " UTC"
+
+
+def indent(text: str) -> str:
+    return "\n".join(f"    {line}" if line else "" for line in text.strip("\r\n").splitlines())
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    cells = [header, *([f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def outline(data: Mapping[str, Any], depth: int = 0) -> str:
+    lines = []
+    for name, value in data.items():
+        label = "  " * depth + name.replace("_", " ")
+        if isinstance(value, Mapping) and value:
+            lines += [label, outline(value, depth + 1)]
+        elif value in (None, [], {}):
+            lines.append(f"{label:<28}none")
+        else:
+            lines.append(f"{label:<28}{f'{value:,}' if type(value) is int else value}")
+    return "\n".join(lines)
+
+
+def version_data(version: Version) -> dict[str, Any]:
+    data = {"seq": version.seq, "kind": version.kind, "at": version.at, "text": version.text}
+    return data | {"sources": version.sources, "reverted": version.reverted, "note": version.note}
+
+
+def version_text(version: Version) -> str:
+    title = f"#{version.seq} {version.kind}, {moment(version.at)}"
+    if sources := version.sources:
+        listed = (
+            ", ".join(f"#{seq}" for seq in sources)
+            if len(sources) <= 6
+            else f"#{sources[0]} to #{sources[-1]}"
+        )
+        title += f", from {listed} ({version.note})" + (", reverted" if version.reverted else "")
+    return f"{title}\n{indent(version.text)}"
+
+
+@contextmanager
+def progress_bar(label: str, unit: str) -> Iterator[Callable[[int, int], None] | None]:
+    """On a terminal, once the work has taken a second."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from tqdm import tqdm
+
+    with tqdm(desc=label, unit=f" {unit}", delay=1, leave=False) as bar:
+
+        def update(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield update

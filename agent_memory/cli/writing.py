@@ -1,0 +1,136 @@
+"""Commands that change memories."""
+
+import sys
+from argparse import BooleanOptionalAction, Namespace
+from contextlib import suppress
+from pathlib import Path
+
+from agent_memory import CorruptionError, InvalidInputError, import_folder
+from agent_memory.arguments import optional_time
+from agent_memory.cli import output
+from agent_memory.cli.command import KEY, NotFoundError, Result, argument, command, opened
+from agent_memory.cli.fields import fields_of
+from agent_memory.importing import decode
+from agent_memory.store.keys import MAX_TEXT_BYTES, check_key, check_text
+
+_TEXT = argument("text", metavar="TEXT", nargs="?", help="by default, standard input")
+_AT = argument("--at", metavar="TIME", help="when the text became true, in ISO 8601 (default: now)")
+
+
+@command(
+    "put",
+    KEY,
+    _TEXT,
+    _AT,
+    argument("--meta", metavar="FIELD=VALUE", action="append", help="a front matter field; may be repeated"),
+    argument("--verbatim", action=BooleanOptionalAction, help="exempt the key from merging"),
+    argument(
+        "--if-seq", metavar="SEQ", type=int, help="only if unchanged since this version (0: only if new)"
+    ),
+)
+def put(args: Namespace) -> Result:
+    """Store a new version of a key."""
+    text, metadata = _checked_text(args), fields_of(args.meta, "--meta")
+    with opened(args, create=True) as memory:
+        seq = memory.put(
+            args.key, text, metadata=metadata, at=args.at, verbatim=args.verbatim, if_seq=args.if_seq
+        )
+    return Result({"key": args.key, "seq": seq}, f"Stored {args.key} as #{seq}.")
+
+
+@command("append", KEY, _TEXT, _AT)
+def append(args: Namespace) -> Result:
+    """Add to what a key says."""
+    text = _checked_text(args)
+    with opened(args, create=True) as memory:
+        seq = memory.append(args.key, text, at=args.at)
+    return Result({"key": args.key, "seq": seq}, f"Appended to {args.key} as #{seq}.")
+
+
+def _checked_text(args: Namespace) -> str:
+    """Before the store is opened, so that bad input does not even create one."""
+    check_key(args.key)
+    optional_time(args.at, "--at")
+    if args.text not in (None, "-"):
+        check_text(args.text)
+        return str(args.text)
+    if args.text is None and sys.stdin.isatty():
+        raise InvalidInputError("give TEXT, or pipe it to standard input")
+    text = decode(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1))
+    if not text and args.text is None:  # Usually a command that failed earlier in the pipe.
+        raise InvalidInputError("standard input is empty. To store an empty text, give '' as TEXT.")
+    return text
+
+
+@command("delete", KEY)
+def delete(args: Namespace) -> Result:
+    """Hide a key and its history."""
+    with opened(args) as memory:
+        with suppress(CorruptionError):
+            if memory.get(args.key) is None:
+                raise NotFoundError(f"there is no key {args.key!r}")
+        memory.delete(args.key)
+    return Result({"key": args.key, "deleted": True}, f"Deleted {args.key}.")
+
+
+@command("revert", KEY)
+def revert(args: Namespace) -> Result:
+    """Withdraw a key's summaries."""
+    with opened(args) as memory:
+        if not memory.revert(args.key):
+            raise NotFoundError(f"{args.key!r} has no summary to revert")
+    return Result({"key": args.key, "reverted": True}, f"Reverted {args.key} to what was written.")
+
+
+@command(
+    "erase",
+    argument("key", metavar="KEY", nargs="?"),
+    argument("--seq", type=int, help="only this version of KEY, and the summaries made from it"),
+    argument("--prefix", help="every key under this prefix"),
+    argument("--all", action="store_true", help="the whole namespace"),
+)
+def erase(args: Namespace) -> Result:
+    """Remove memories from every file, for good."""
+    if (args.key is not None) + (args.prefix is not None) + args.all != 1 or (
+        args.seq is not None and not args.key
+    ):
+        raise InvalidInputError("give one of KEY, KEY --seq SEQ, --prefix PREFIX and --all")
+    with opened(args) as memory:
+        # Counted so that a mistyped name shows. Erasing still runs: deleted keys leave bytes too.
+        if args.key is None:
+            found = sum(1 for _ in memory.keys(args.prefix or ""))
+        else:
+            found = int(next(memory.keys(args.key), None) == args.key)
+        if args.all:
+            memory.erase_all()
+        else:
+            memory.erase(args.key, seq=args.seq, prefix=args.prefix)
+    if args.seq is not None:
+        return Result({"key": args.key, "seq": args.seq}, f"Erased #{args.seq} of {args.key}.")
+    text = (
+        f"Erased {output.count(found, 'key')}." if found else "No key matched. Any deleted ones were erased."
+    )
+    return Result({"erased": found}, text)
+
+
+@command(
+    "import",
+    argument("folder", metavar="FOLDER", type=lambda path: Path(path).expanduser()),
+    argument("--prefix", default="", help="put the files under this prefix"),
+)
+def import_(args: Namespace) -> Result:
+    """Store each Markdown file in a folder under its path."""
+    if not args.folder.is_dir():
+        raise InvalidInputError(f"{args.folder} is not a folder")
+    with opened(args, create=True) as memory, output.progress_bar("Importing", "files") as progress:
+        report = import_folder(memory, args.folder, prefix=args.prefix, progress=progress)
+    lines = [
+        f"{path}: imported, but its front matter is invalid: {why}" for path, why in report.faults.items()
+    ]
+    lines += [f"{path}: skipped: {why}" for path, why in report.skipped.items()]
+    lines.append(
+        f"Imported {output.count(report.imported, 'file')}; {report.unchanged:,} unchanged,"
+        f" {len(report.skipped):,} skipped, {len(report.faults):,} with invalid front matter."
+    )
+    data = {name: getattr(report, name) for name in ("imported", "unchanged", "faults", "skipped")}
+    return Result(data, "\n".join(lines), exit_code=1 if report.skipped else 0)

@@ -1,0 +1,253 @@
+"""`AgentMemory`: the whole public API of one store."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Self
+
+from agent_memory import clock as clocks
+from agent_memory.arguments import MAX_QUERY_BYTES, Item, check_count, optional_time, write_of, writes_of
+from agent_memory.clock import Clock, Time, parse_time, system_clock
+from agent_memory.compaction.compactor import SemanticCompactor
+from agent_memory.config import Config, data_dir
+from agent_memory.errors import InvalidInputError, InvalidTypeError
+from agent_memory.models.embedder import Embedder
+from agent_memory.runtime import MECHANICAL, Owner, Runtime
+from agent_memory.search.hits import Hits
+from agent_memory.store import timeline
+from agent_memory.store.keys import DEFAULT_NAMESPACE, check_key, check_prefix, check_text
+from agent_memory.store.lsm.filesystem import Filesystem
+from agent_memory.store.records import Version, Write
+
+
+class AgentMemory:
+    """A store of memories in a folder. Any number of threads and processes may share it.
+
+    `path` takes the place of `config.lsm.data_dir`. With a `compactor`, each key's history is merged into a
+    summary in the background. Nothing is lost by never calling `close`.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        config: Config | None = None,
+        compactor: SemanticCompactor | None = None,
+        embedder: Embedder | None = None,
+        clock: Clock = system_clock,
+        filesystem: Filesystem | None = None,
+    ) -> None:
+        if not isinstance(config, Config | None):
+            raise InvalidTypeError(f"config must be a Config, not {type(config).__name__}")
+        if not isinstance(compactor, SemanticCompactor | None):
+            raise InvalidTypeError(f"compactor must be a SemanticCompactor, not {type(compactor).__name__}")
+        config = (config or Config()).checked()
+        folder = data_dir(config.lsm.data_dir if path is None else path)
+        owner = Owner()
+        self._attach(
+            owner, Runtime(owner, folder, config, clock, compactor, embedder, filesystem), DEFAULT_NAMESPACE
+        )
+
+    def _attach(self, owner: Owner, runtime: Runtime, namespace: str) -> None:
+        self._owner, self._runtime, self._namespace = owner, runtime, namespace
+        self._store, self._clock = runtime.store, runtime.clock
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"AgentMemory({self.path!r})" + (f".namespace({self._namespace!r})" if self._namespace else "")
+
+    @property
+    def path(self) -> str:
+        return self._store.path
+
+    # Writing
+
+    def put(
+        self,
+        key: str,
+        text: str,
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        at: Time | None = None,
+        verbatim: bool | None = None,
+        if_seq: int | None = None,
+    ) -> int:
+        """Says "this is the state now", and returns the new version's sequence number.
+
+        `metadata` becomes front matter. `at` is when the text became true; a put dated before the current
+        version only joins the history. `verbatim=True` exempts the key from merging until it is cleared.
+        With `if_seq`, raises `ConflictError` if the key has changed since that version (0: if it exists).
+        """
+        write = write_of(self._clock, "put", key, text, metadata, at, verbatim, if_seq)
+        return self._store.write(self._namespace, (write,))
+
+    def append(self, key: str, text: str, *, at: Time | None = None) -> int:
+        """Says "this too": `get` shows the text on a new line, after what the key already says."""
+        return self._store.write(self._namespace, (write_of(self._clock, "append", key, text, at=at),))
+
+    def put_many(self, items: Iterable[Item] | Mapping[str, str]) -> list[int]:
+        """Puts all of the items or none, and returns their sequence numbers.
+
+        An item is `(key, text)`, `(key, text, options)`, or a mapping with "key", "text" and `put`'s options.
+        """
+        writes = writes_of(self._clock, items)
+        last_seq = self._store.write(self._namespace, writes)
+        return list(range(last_seq - len(writes) + 1, last_seq + 1))
+
+    def delete(self, key: str) -> None:
+        """Hides the key and its whole history at once. The bytes go later; `erase` removes them now."""
+        check_key(key)
+        self._store.write(self._namespace, (Write("delete", key),))
+
+    def revert(self, key: str) -> bool:
+        """Withdraws the key's summaries and keeps their sources out of later merges. False if none."""
+        if not any(version.covers and not version.reverted for version in self.history(key)):
+            return False
+        self._store.write(self._namespace, (Write("revert", key),))
+        return True
+
+    def erase(self, key: str | None = None, *, seq: int | None = None, prefix: str | None = None) -> None:
+        """Removes a key, one of its versions, or all keys under a prefix from every file, before it returns.
+
+        Summaries that were made from an erased version go with it. Backups are out of its reach.
+        """
+        if prefix is not None and key is None and seq is None:
+            if prefix == "":
+                raise InvalidInputError("prefix must not be empty. To erase everything, call erase_all().")
+            check_prefix(prefix)
+            self._erase_prefix(prefix)
+        elif key is not None and prefix is None:
+            check_key(key)
+            if seq is not None:
+                check_count(seq, "seq", least=1)
+            with self._runtime.searcher.erasing(self._namespace, key=key):
+                self._store.erase(self._namespace, key, seq)
+        else:
+            raise InvalidInputError("erase takes a key, a key and a seq, or a prefix")
+
+    def erase_all(self) -> None:
+        """Erases this namespace, and no other."""
+        self._erase_prefix("")
+
+    def _erase_prefix(self, prefix: str) -> None:
+        with self._runtime.searcher.erasing(self._namespace, prefix=prefix):
+            self._store.erase_prefix(self._namespace, prefix)
+
+    # Reading
+
+    def get(self, key: str, *, as_of: Time | None = None, raw: bool = False) -> str | None:
+        """What the key says: its summary, if it has a current one, and otherwise what was written.
+
+        With `raw` or `as_of`, only ever what was written. Read with `raw` before you edit and put back.
+        """
+        check_key(key)
+        if as_of is None:
+            return self._store.get(self._namespace, key, raw)
+        moment = parse_time(as_of, "as_of")
+        if moment >= clocks.now(self._clock):
+            return self._store.get(self._namespace, key, True)
+        return timeline.text_of(timeline.present(self._store.history(self._namespace, key), moment))
+
+    def history(self, key: str) -> list[Version]:
+        """The key's puts, appends and summaries, oldest first."""
+        check_key(key)
+        records = timeline.in_time_order(self._store.history(self._namespace, key))
+        return [record for record in records if record.is_original or record.covers]
+
+    def scan(self, prefix: str = "", *, raw: bool = False) -> Iterator[tuple[str, str]]:
+        """Keys and texts in key order, as they are at this call. A prefix matches whole segments."""
+        check_prefix(prefix)
+        return self._store.scan(self._namespace, prefix, raw)
+
+    def keys(self, prefix: str = "") -> Iterator[str]:
+        """As `scan`, without reading the texts."""
+        check_prefix(prefix)
+        return self._store.keys(self._namespace, prefix)
+
+    def search(
+        self,
+        query: str,
+        limit: int = 10,
+        *,
+        prefix: str | None = None,
+        where: Mapping[str, Any] | None = None,
+        as_of: Time | None = None,
+        now: Time | None = None,
+    ) -> Hits:
+        """The keys that match best by meaning and by keyword. `where` filters on front matter."""
+        check_text(query, "query", MAX_QUERY_BYTES)
+        check_count(limit, "limit")
+        if prefix is not None:
+            check_prefix(prefix)
+        times = {"as_of": optional_time(as_of, "as_of"), "now": optional_time(now, "now")}
+        hits = self._runtime.searcher.search(
+            [self._namespace], query, limit, prefix=prefix, where=where, **times
+        )
+        if hits.vectors_behind:
+            self._runtime.start_background()
+        return hits
+
+    # Namespaces
+
+    def namespace(self, name: str) -> Self:
+        """The same API on a key space of its own. Namespaces do not nest, and need no creating or closing."""
+        check_key(name, "namespace")
+        view = object.__new__(type(self))
+        view._attach(self._owner, self._runtime, name)
+        return view
+
+    def namespaces(self) -> list[str]:
+        """Those that hold a key, in order."""
+        return self._store.namespaces()
+
+    # Housekeeping
+
+    def flush(self) -> None:
+        """Writes the MemTable out as a table. Writes are safe without it."""
+        self._store.flush()
+        self._runtime.worker.raise_errors(MECHANICAL)
+
+    def compact(self) -> int:
+        """Merges every key that has unmerged versions, then all tables. Returns how many keys were merged.
+
+        Called on a namespace, it merges only that namespace's keys.
+        """
+        try:
+            merged = self._runtime.merges.drain(self._namespace or None)
+        finally:
+            self._store.compact()
+        self._runtime.worker.raise_errors(MECHANICAL)
+        return merged
+
+    def index(self, progress: Callable[[int, int], None] | None = None) -> int:
+        """Brings this namespace's search index up to date. `progress` gets the work done and the total."""
+        return self._runtime.searcher.index(self._namespace, progress)
+
+    def wait(self) -> None:
+        """Returns when no background work is due. Raises `BackgroundError` if some has failed."""
+        self._store.sync()
+        self._runtime.worker.wait()
+
+    def stats(self) -> dict[str, Any]:
+        """`keys` counts this namespace. The rest describes the whole store."""
+        return {
+            "keys": sum(1 for _ in self.keys()),
+            "namespaces": len(self.namespaces()),
+            "store": self._store.stats(),
+            "compaction": self._runtime.merges.stats(),
+            "search": self._runtime.searcher.stats(),
+            "background_errors": self._runtime.worker.errors(),
+        }
+
+    def inspect(self) -> dict[str, Any]:
+        """The store's logs and tables, with their levels, key ranges and paths."""
+        return self._store.layout()
+
+    def close(self) -> None:
+        """Flushes and stops background work, without waiting for a model. On a namespace it does nothing."""
+        if self._namespace == DEFAULT_NAMESPACE:
+            self._runtime.close()

@@ -1,0 +1,124 @@
+"""Wires the parts of one open store together, and ends them on close, on exit or when it is abandoned."""
+
+import atexit
+import os
+import threading
+import weakref
+from pathlib import Path
+
+from agent_memory.clock import Clock
+from agent_memory.compaction.compactor import SemanticCompactor
+from agent_memory.compaction.lane import MergeLane
+from agent_memory.config import Config
+from agent_memory.models.embedder import Embedder
+from agent_memory.search.searcher import Searcher
+from agent_memory.store.lsm.engine import LSMEngine
+from agent_memory.store.lsm.filesystem import Filesystem
+from agent_memory.worker import CompactionWorker, Lane
+
+SEMANTIC, INDEX, MECHANICAL, SYNC = "semantic", "index", "mechanical", "sync"
+
+
+class Owner:
+    """Held by the user's objects and not by the background threads, so that its end means abandonment."""
+
+
+class Runtime:
+    def __init__(
+        self,
+        owner: Owner,
+        path: str,
+        config: Config,
+        clock: Clock,
+        compactor: SemanticCompactor | None,
+        embedder: Embedder | None,
+        filesystem: Filesystem | None,
+    ) -> None:
+        self.clock = clock
+        self.store = LSMEngine(path, config.lsm, clock=clock, filesystem=filesystem)
+        self.searcher = Searcher(self.store, Path(self.store.path, "index"), config.search, clock, embedder)
+        self._owner = weakref.ref(owner)
+        self._config = config
+        self._compactor = compactor
+        self._start_afresh()
+        _open.add(self)
+        self.searcher.recover()
+        if compactor:
+            _ = self.merges  # Records in the store that its keys are merged.
+            self.start_background()
+
+    def _start_afresh(self) -> None:
+        """Also in a forked child, which inherits held locks and no threads."""
+        background = self._config.background
+        lanes = [
+            Lane(SEMANTIC, lambda idle: self.merges.step(idle), background.merge_after_seconds, writes=True),
+            Lane(INDEX, self.searcher.step, background.flush_after_seconds),
+            Lane(MECHANICAL, self._maintain, background.flush_after_seconds),
+        ]
+        if self._config.lsm.durability == "process":
+            lanes.append(Lane(SYNC, self._sync))
+        self.worker = CompactionWorker(lanes, self.store.activity)
+        self.store.on_work = self.worker.start
+        self._merges: MergeLane | None = None
+        self._merges_lock = threading.Lock()
+        self._close_lock = threading.Lock()
+
+    @property
+    def merges(self) -> MergeLane:
+        with self._merges_lock:
+            self._merges = self._merges or MergeLane(
+                self.store, self._compactor, self._config.compaction, self.clock
+            )
+            if self not in _open:
+                self._merges.stop()
+            return self._merges
+
+    def start_background(self) -> None:
+        if not self.store.read_only:
+            self.worker.start()
+
+    def _maintain(self, idle: bool) -> bool:
+        if self._owner() is None:
+            threading.Thread(target=self.close, name="agent-memory-close").start()
+            return False
+        return self.store.maintain(idle)
+
+    def _sync(self, idle: bool) -> bool:
+        self.store.sync()
+        return False
+
+    def close(self) -> None:
+        with self._close_lock:
+            if self not in _open:
+                return
+            _open.discard(self)
+            with self._merges_lock:
+                if self._merges:
+                    self._merges.stop()
+            self.store.interrupt()
+            self.worker.stop()
+            try:
+                self.searcher.close()
+            finally:
+                self.store.close()
+
+
+def _close_all() -> None:
+    errors = []
+    for runtime in list(_open):
+        try:
+            runtime.close()
+        except Exception as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+
+
+def _after_fork() -> None:
+    for runtime in _open:
+        runtime._start_afresh()
+
+
+_open = weakref.WeakSet[Runtime]()
+atexit.register(_close_all)
+os.register_at_fork(after_in_child=_after_fork)
