@@ -8,8 +8,7 @@ from zlib import crc32
 from xxhash import xxh3_64_intdigest
 
 from agent_memory.documents import passages
-from agent_memory.documents.parser import Parser
-from agent_memory.search import labels
+from agent_memory.search import front_matter, labels
 from agent_memory.store import timeline
 from agent_memory.store.records import Version
 
@@ -18,7 +17,6 @@ FOREVER = 2**63 - 1
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _MAX_TITLE_CHARS = 160
-_parse = Parser().parse
 
 
 class Piece(NamedTuple):
@@ -64,13 +62,12 @@ def microseconds(moment: datetime) -> int:
 
 def read(key: str, text: str) -> tuple[list[Piece], dict[str, Any]]:
     """A version's passages and front matter."""
-    document = _parse(text)
-    metadata = document.metadata
+    metadata, body_start = front_matter.read(text)
     title = metadata.get("title")
     context = (title[:_MAX_TITLE_CHARS],) if isinstance(title, str) else ()
     keywords = " ".join([key, *_texts(metadata)]) if metadata else key
     # A memory with no body is found by its front matter, and an empty one by its key.
-    found = passages.split(text, len(text) - len(document.body)) or passages.split(text)
+    found = passages.split(text, body_start) or passages.split(text)
     pieces = []
     for start, end, headings in found or [passages.Passage(0, 0, (key,))]:
         passage = text[start:end]

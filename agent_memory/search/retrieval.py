@@ -7,8 +7,7 @@ from zlib import crc32
 
 import numpy as np
 
-from agent_memory.documents.parser import Parser
-from agent_memory.search import entries, labels, ranking, terms
+from agent_memory.search import entries, front_matter, labels, ranking, terms
 from agent_memory.search.arrays import Array
 from agent_memory.search.follower import Follower
 from agent_memory.search.hits import Hit, Hits
@@ -21,7 +20,6 @@ from agent_memory.store.records import Version
 
 _MIN_DEPTH = 40
 _ATTEMPTS = 3
-_parse = Parser().parse
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +86,7 @@ def _confirm(store: Store, match: Match, query: Query) -> Hit | None:
         found = _locate(match, versions)
     if not (found := found or _look_for(match, versions)):
         return None
-    metadata = _parse(parts[0].text).metadata
+    metadata = front_matter.read(parts[0].text)[0]
     if query.where:
         own_labels = labels.of_metadata(metadata)
         if not all(condition.holds_for(own_labels) for condition in query.where):

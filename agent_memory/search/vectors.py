@@ -16,7 +16,8 @@ MIN_QUANTISED = 4096
 _TRAINING_VECTORS = 8192
 _CHUNK_VECTORS = 8192
 _SHORTLIST_FACTOR = 5
-_MAX_EXACT_FROM_DISK = 400
+_CODES_PER_READ = 64
+"""Scanning this many codes through a selector takes as long as reading one vector."""
 
 
 class DamagedIndexError(Exception):
@@ -85,7 +86,7 @@ class QuantisedVectors:
     def nearest(self, query: Array, count: int, allowed: Mask | None) -> tuple[Array, Array]:
         wanted = _SHORTLIST_FACTOR * count
         available = len(self._checksums) if allowed is None else int(np.count_nonzero(allowed))
-        if available <= max(wanted, _MAX_EXACT_FROM_DISK):
+        if available <= wanted + len(self._checksums) // _CODES_PER_READ:
             slots = np.arange(available) if allowed is None else allowed.nonzero()[0]
         else:
             slots = self._shortlist(query, wanted, allowed, available)
