@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from agent_memory import AgentMemory, AgentMemoryError, Config, SemanticCompactor
+from agent_memory.store.keys import check_key
 
 
 class Result(NamedTuple):
@@ -53,6 +54,8 @@ def opened(
     args: Namespace, create: bool = False, compactor: SemanticCompactor | None = None
 ) -> Iterator[AgentMemory]:
     """Only a command that adds something creates a store, so that a mistyped folder is an error."""
+    if args.namespace is not None:
+        check_key(args.namespace, "--namespace")
     config = Config()
     config.lsm.create = create
     with AgentMemory(args.data_dir, config=config, compactor=compactor) as memory:

@@ -4,14 +4,16 @@ import sys
 from argparse import BooleanOptionalAction, Namespace
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from agent_memory import CorruptionError, InvalidInputError, import_folder
-from agent_memory.arguments import optional_time
+from agent_memory.arguments import write_of
 from agent_memory.cli import output
 from agent_memory.cli.command import KEY, NotFoundError, Result, argument, command, opened
 from agent_memory.cli.fields import fields_of
+from agent_memory.clock import system_clock
 from agent_memory.importing import decode
-from agent_memory.store.keys import MAX_TEXT_BYTES, check_key, check_text
+from agent_memory.store.keys import MAX_TEXT_BYTES
 
 _TEXT = argument("text", metavar="TEXT", nargs="?", help="by default, standard input")
 _AT = argument("--at", metavar="TIME", help="when the text became true, in ISO 8601 (default: now)")
@@ -30,11 +32,9 @@ _AT = argument("--at", metavar="TIME", help="when the text became true, in ISO 8
 )
 def put(args: Namespace) -> Result:
     """Store a new version of a key."""
-    text, metadata = _checked_text(args), fields_of(args.meta, "--meta")
+    text = _checked_text(args, fields_of(args.meta, "--meta"), args.if_seq)
     with opened(args, create=True) as memory:
-        seq = memory.put(
-            args.key, text, metadata=metadata, at=args.at, verbatim=args.verbatim, if_seq=args.if_seq
-        )
+        seq = memory.put(args.key, text, at=args.at, verbatim=args.verbatim, if_seq=args.if_seq)
     return Result({"key": args.key, "seq": seq}, f"Stored {args.key} as #{seq}.")
 
 
@@ -47,12 +47,13 @@ def append(args: Namespace) -> Result:
     return Result({"key": args.key, "seq": seq}, f"Appended to {args.key} as #{seq}.")
 
 
-def _checked_text(args: Namespace) -> str:
+def _checked_text(args: Namespace, metadata: dict[str, Any] | None = None, if_seq: int | None = None) -> str:
     """Before the store is opened, so that bad input does not even create one."""
-    check_key(args.key)
-    optional_time(args.at, "--at")
+    return write_of(system_clock, "put", args.key, _given_text(args), metadata, args.at, if_seq=if_seq).text
+
+
+def _given_text(args: Namespace) -> str:
     if args.text not in (None, "-"):
-        check_text(args.text)
         return str(args.text)
     if args.text is None and sys.stdin.isatty():
         raise InvalidInputError("give TEXT, or pipe it to standard input")

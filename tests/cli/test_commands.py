@@ -1,0 +1,174 @@
+import io
+import json
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import files_holding
+
+from agent_memory import AgentMemory
+from agent_memory.cli.main import COMMANDS, main
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def run(capsysbinary, monkeypatch, folder):
+    monkeypatch.setenv("AGENT_MEMORY_DATA_DIR", str(folder))
+    for name in ("PROVIDER", "BASE_URL"):
+        monkeypatch.delenv(f"AGENT_MEMORY_LLM_{name}", raising=False)
+
+    def run(line, *words, stdin=b"", code=0):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        assert main([*shlex.split(line), *map(str, words)]) == code
+        printed = capsysbinary.readouterr()
+        run.stderr = printed.err.decode()
+        return json.loads(printed.out) if "--json" in line else printed.out.decode()
+
+    return run
+
+
+def test_text_goes_in_and_comes_out_byte_for_byte(run):
+    text = "---\r\ntitle: Café\r\n---\r\nno final line break"
+    assert run("put k --json", stdin=text.encode()) == {"key": "k", "seq": 1}
+    assert run("get k") == text
+    assert run("--json get k") == {"key": "k", "text": text}
+
+
+@pytest.mark.parametrize("text", ["plain", "- a list item", "---\na: 1\n---\nbody", "-5 degrees"])
+def test_text_may_start_with_a_dash_and_follow_options(run, text):
+    run("put a", text)
+    run("put b --at 2020-01-01", text)
+    assert run("get a") == run("get b") == text
+
+
+def test_versions_dates_and_conditions(run):
+    run("put city Oslo --at 2020-01-01")
+    run("put city Lisbon --if-seq 1 --meta version=1.10 --meta importance=0.8")
+    run("append city 'by the river'")
+    run("put city Rome --if-seq 1", code=3)
+    assert run("get city") == '---\nversion: "1.10"\nimportance: 0.8\n---\nLisbon\nby the river'
+    assert run("get city --as-of 2021-01-01") == "Oslo"
+    assert [version["kind"] for version in run("history city --json")["versions"]] == ["put", "put", "append"]
+    assert "#1 put, 2020-01-01 00:00:00 UTC\n    Oslo" in run("history city")
+
+
+def test_listing_deleting_and_erasing(run, folder):
+    for key in ("a/1", "a/2", "b", "c"):
+        run(f"put {key} 'text of {key}'")
+    run("--namespace ann put k private")
+    assert run("ls") == "a/1\na/2\nb\nc\n"
+    assert run("ls --namespaces --json") == {"namespaces": ["ann"]}
+    run("delete b")
+    assert run("erase --prefix a --json") == {"erased": 2}
+    assert run("erase --all --namespace ann --json") == {"erased": 1}
+    assert run("ls --json") == {"keys": ["c"]}
+    assert files_holding(folder, "text of a") == files_holding(folder, "private") == []
+
+
+def test_compact_merges_only_once_asked_to(run, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "merely in the environment")
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
+    run("put k 'Prefers Go.'")
+    run("put k 'Prefers Rust.'")
+    assert run("compact --json")["merged"] == 0
+    assert run("compact --provider local --json")["merged"] == 1
+    assert "Prefers Go." in run("get k")
+    assert run("get k --raw") == "Prefers Rust."
+    run("put k 'Prefers Zig.'")
+    assert run("maintain --no-index --json")["merged"] == 1
+    run("revert k")
+    assert run("get k") == "Prefers Zig."
+
+
+def test_import_search_and_inspect(run):
+    assert run("import --json", ROOT / "data/samples")["imported"] == len(
+        list(ROOT.glob("data/samples/**/*.md"))
+    )
+    assert run("maintain --json")["indexed"] > 0
+    assert run("search --json when do we ship to production")["hits"][0]["key"] == "project/releases.md"
+    assert [hit["key"] for hit in run("search --json anything --where type=incident")["hits"]] == [
+        "project/outage.md"
+    ]
+    assert "project/releases.md  (score" in run("search release")
+    run("compact")
+    [table] = run("inspect --json")["tables"]
+    assert Path(table["path"]).stat().st_size == table["bytes"]
+    assert table["path"] in run("inspect")
+    assert re.search(rf"^keys +{run('stats --json')['keys']}$", run("stats"), re.MULTILINE)
+
+
+def test_import_reports_each_file_that_has_a_problem(run, tmp_path, folder):
+    vault = tmp_path / "vault"
+    files = {
+        "good.md": b"\xef\xbb\xbf---\r\na: 1\r\n---\r\nbody",
+        "notepad.MD": "Caf\xe9".encode("utf-16"),
+        "cafe\u0301.md": b"decomposed name",
+        "bad-yaml.md": b"---\na: 1\nb: [\n---\nstill stored",
+        "latin.md": b"fine\nCaf\xe9",
+        ".obsidian/hidden.md": b"left out",
+        "picture.png": b"left out",
+    }
+    for name, data in files.items():
+        (vault / name).parent.mkdir(exist_ok=True)
+        (vault / name).write_bytes(data)
+    report = run("import --json --prefix v", vault, code=1)
+    assert report["skipped"] == {"latin.md": "line 2 is not valid UTF-8; save the text as UTF-8"}
+    assert list(report["faults"]) == ["bad-yaml.md"]
+    assert run("import --json --prefix v/", vault, code=1)["unchanged"] == report["imported"] == 4
+    with AgentMemory(folder) as memory:
+        assert dict(memory.scan()) == {
+            "v/bad-yaml.md": files["bad-yaml.md"].decode(),
+            "v/caf\xe9.md": "decomposed name",
+            "v/good.md": files["good.md"].decode(),
+            "v/notepad.MD": "Caf\xe9",
+        }
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "cause"),
+    [
+        ("put '' x", 2, "key must not be empty"),
+        ("put k", 2, "standard input is empty"),
+        ("put k x --at yesterday", 2, "ISO 8601"),
+        ("put k x --at 2999-01-01", 2, "in the future"),
+        ("put k x --meta nonsense", 2, "FIELD=VALUE"),
+        ("put k --verbatin", 2, "unrecognized arguments: --verbatin"),
+        ("put k two words", 2, "unrecognized arguments: words"),
+        ("frobnicate", 2, "invalid choice"),
+        ("erase", 2, "give one of"),
+        ("import nowhere", 2, "not a folder"),
+        ("get k", 4, "there is no memory store at"),
+    ],
+)
+def test_bad_input_gets_one_line_and_creates_nothing(run, folder, line, code, cause):
+    assert run(line, code=code) == ""
+    assert cause in run.stderr
+    assert run.stderr.count("\n") == 1
+    assert cause in run(f"--json {line}", code=code)["error"]["message"]
+    assert not folder.exists()
+
+
+def test_a_missing_key_is_exit_code_one(run):
+    run("put k x")
+    for command in ("get", "history", "delete", "revert"):
+        assert run(f"{command} other --json", code=1)["error"]["type"] == "NotFoundError"
+
+
+def test_the_demo_shows_a_summary_its_sources_and_the_table(run, tmp_path, folder):
+    shown = run("demo --json --data-dir", tmp_path / "demo")
+    assert shown["summary"]["text"].startswith("Prefers Rust")
+    assert shown["summary"]["sources"] == [source["seq"] for source in shown["sources"]]
+    assert shown["hits"][0]["key"] == shown["key"]
+    assert all(source["text"] in shown["table"]["text"] for source in shown["sources"])
+    run("demo --data-dir", tmp_path / "demo", code=2)
+    assert not folder.exists()
+
+
+def test_every_command_is_documented():
+    manual = (ROOT / "docs/cli.md").read_text()
+    for name, _, arguments in COMMANDS:
+        [row] = [line for line in manual.splitlines() if re.match(rf"\| `{name}[ `]", line)]
+        assert all(flags[0] in row for flags, _ in arguments if flags[0].startswith("--"))

@@ -1,0 +1,27 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from agent_memory import AgentMemory
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("long", settings.get_profile("seeded"), derandomize=False, max_examples=2000)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_default_store(monkeypatch, tmp_path):
+    """A test that forgets to name a folder must not reach the developer's own memories."""
+    monkeypatch.setenv("AGENT_MEMORY_DATA_DIR", str(tmp_path / "default"))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def memory(folder):
+    with AgentMemory(folder) as opened:
+        yield opened

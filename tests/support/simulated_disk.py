@@ -1,0 +1,214 @@
+"""A filesystem in memory that knows which bytes and which names would survive a power cut."""
+
+import errno
+import os
+import posixpath
+import sys
+import weakref
+
+SECTOR = 64  # Small, so that short records tear too.
+
+
+class PowerCut(BaseException):
+    pass
+
+
+class _Inode:
+    def __init__(self, content=b""):
+        self.data = bytearray(content)
+        self.synced = bytearray(content)
+        self.unsynced = []  # (offset, bytes) for a write, (size, None) for a truncation.
+        self.locks = weakref.WeakKeyDictionary()
+
+    def after_power_cut(self, survives):
+        content = bytearray(self.synced)
+        for offset, data in self.unsynced:
+            if data is None:
+                if survives():
+                    del content[offset:]
+                continue
+            for start in range(offset - offset % SECTOR, offset + len(data), SECTOR):
+                if survives():
+                    first = max(start, offset)
+                    _write(content, first, data[first - offset : start + SECTOR - offset])
+        return _Inode(content)
+
+
+class _Folder:
+    def __init__(self):
+        self.entries = {}
+        self.synced = {}
+
+    def after_power_cut(self, survives):
+        copy = _Folder()
+        for name in sorted({*self.entries, *self.synced}):
+            if node := (self.entries if survives() else self.synced).get(name):
+                copy.entries[name] = copy.synced[name] = node.after_power_cut(survives)
+        return copy
+
+
+def _write(content, offset, data):
+    content.extend(bytes(max(offset - len(content), 0)))
+    content[offset : offset + len(data)] = data
+
+
+def _error(number, path=None):
+    return OSError(number, os.strerror(number), path)
+
+
+class SimulatedDisk:
+    """`before_call(name, path)` runs before every operation, and may raise."""
+
+    def __init__(self, root=None):
+        self.root = root or _Folder()
+        self.before_call = lambda name, path: None
+        self.ignored_sync = None
+        """A place in the engine's source, from `sync_sites`, whose syncs do nothing."""
+        self.sync_sites = set()
+
+    def after_power_cut(self, survives=lambda: False):
+        """A new disk with all that was synced, and each other sector and name for which `survives()`."""
+        disk = SimulatedDisk(self.root.after_power_cut(survives))
+        disk.ignored_sync = self.ignored_sync
+        return disk
+
+    def files(self, node=None, path=""):
+        node = node or self.root
+        if isinstance(node, _Inode):
+            return {path: bytes(node.data)}
+        nested = (self.files(child, f"{path}/{name}") for name, child in node.entries.items())
+        return {name: data for files in nested for name, data in files.items()}
+
+    def release_locks(self):
+        """As the death of every process does."""
+        locks = [self.root]
+        for node in locks:
+            if isinstance(node, _Folder):
+                locks += node.entries.values()
+            else:
+                node.locks.clear()
+
+    def _find(self, path):
+        node = self.root
+        for name in filter(None, path.split("/")):
+            if not isinstance(node, _Folder):
+                raise _error(errno.ENOTDIR, path)
+            if not (node := node.entries.get(name)):
+                raise _error(errno.ENOENT, path)
+        return node
+
+    def _place(self, path):
+        return self._find(posixpath.dirname(path)), posixpath.basename(path)
+
+    def _really_syncs(self):
+        frame = sys._getframe(2)
+        while frame.f_code.co_name == "write_file":
+            frame = frame.f_back
+        site = f"{posixpath.basename(frame.f_code.co_filename)}:{frame.f_code.co_name}:{frame.f_lineno}"
+        self.sync_sites.add(site)
+        return site != self.ignored_sync
+
+    def open(self, path, mode):
+        self.before_call("create" if mode == "create" else "open", path)
+        if mode == "create":
+            parent, name = self._place(path)
+            inode = parent.entries.setdefault(name, _Inode())
+            if inode.data:
+                inode.data.clear()
+                inode.unsynced.append((0, None))
+        return _File(self, self._find(path), path)
+
+    def open_lock(self, path):
+        parent, name = self._place(path)
+        self.before_call("open" if name in parent.entries else "create", path)
+        return _File(self, parent.entries.setdefault(name, _Inode()), path)
+
+    def replace(self, source, target):
+        self.before_call("replace", target)
+        self._find(source)
+        (old_parent, old_name), (parent, name) = self._place(source), self._place(target)
+        parent.entries[name] = old_parent.entries.pop(old_name)
+
+    def remove(self, path):
+        self.before_call("remove", path)
+        self._find(path)
+        parent, name = self._place(path)
+        del parent.entries[name]
+
+    def names(self, folder):
+        self.before_call("names", folder)
+        return list(self._find(folder).entries)
+
+    def make_folder(self, path):
+        parent, name = self._place(path)
+        if name in parent.entries:
+            raise _error(errno.EEXIST, path)
+        self.before_call("make_folder", path)
+        parent.entries[name] = _Folder()
+
+    def sync_folder(self, path):
+        self.before_call("sync_folder", path)
+        if self._really_syncs():
+            folder = self._find(path)
+            folder.synced = dict(folder.entries)
+
+
+class _File:
+    def __init__(self, disk, inode, path):
+        self._disk, self._inode, self._path = disk, inode, path
+
+    def read(self, size, offset):
+        self._disk.before_call("read", self._path)
+        return bytes(self._inode.data[offset : offset + size])
+
+    def size(self):
+        self._disk.before_call("size", self._path)
+        return len(self._inode.data)
+
+    def write(self, data, offset):
+        try:
+            self._disk.before_call("write", self._path)
+        except BaseException:
+            data = data[: len(data) // 2]  # A failed or interrupted write leaves a part behind.
+            raise
+        finally:
+            _write(self._inode.data, offset, data)
+            self._inode.unsynced.append((offset, bytes(data)))
+
+    def truncate(self, size):
+        self._disk.before_call("truncate", self._path)
+        del self._inode.data[size:]
+        self._inode.unsynced.append((size, None))
+
+    def sync(self):
+        inode = self._inode
+        try:
+            self._disk.before_call("sync", self._path)
+        except OSError:
+            # As Linux does: the pages stay readable, but count as clean, so no later sync writes them.
+            inode.unsynced = [change for change in inode.unsynced if change[1] is None]
+            raise
+        if self._disk._really_syncs():
+            for offset, data in inode.unsynced:
+                if data is None:
+                    del inode.synced[offset:]
+                else:
+                    _write(inode.synced, offset, data)
+            inode.unsynced = []
+
+    def try_lock(self, shared=False):
+        others = [is_shared for holder, is_shared in self._inode.locks.items() if holder is not self]
+        if others and not (shared and all(others)):
+            return False
+        self._inode.locks[self] = shared
+        return True
+
+    def lock(self):
+        assert self.try_lock(), f"deadlock on {self._path}"
+
+    def unlock(self):
+        self._inode.locks.pop(self, None)
+
+    def is_removed(self):
+        parent, name = self._disk._place(self._path)
+        return parent.entries.get(name) is not self._inode
