@@ -15,7 +15,9 @@ MIN_QUANTISED = 4096
 
 _TRAINING_VECTORS = 8192
 _CHUNK_VECTORS = 8192
-_SHORTLIST_FACTOR = 5
+_SHORTLIST_FACTOR = 3
+_VECTORS_PER_EXTRA_FACTOR = 25_000
+"""The more vectors there are, the more of them a code's error can put ahead of a near one."""
 _CODES_PER_READ = 64
 """Scanning this many codes through a selector takes as long as reading one vector."""
 
@@ -84,8 +86,8 @@ class QuantisedVectors:
         raise DamagedIndexError
 
     def nearest(self, query: Array, count: int, allowed: Mask | None) -> tuple[Array, Array]:
-        wanted = _SHORTLIST_FACTOR * count
         available = len(self._checksums) if allowed is None else int(np.count_nonzero(allowed))
+        wanted = int(count * (_SHORTLIST_FACTOR + available / _VECTORS_PER_EXTRA_FACTOR))
         if available <= wanted + len(self._checksums) // _CODES_PER_READ:
             slots = np.arange(available) if allowed is None else allowed.nonzero()[0]
         else:
@@ -98,7 +100,8 @@ class QuantisedVectors:
         with _faiss() as faiss:
             # A selector doubles the scan's time, so with few vectors ruled out, first try without.
             if allowed is None or available > 0.8 * len(allowed):
-                slots: Array = self._index.search(query[None], wanted + wanted // 2)[1][0]
+                extra = 0 if allowed is None else wanted // 2
+                slots: Array = self._index.search(query[None], wanted + extra)[1][0]
                 slots = slots[slots >= 0]
                 if allowed is None or len(slots := slots[allowed[slots]]) >= wanted:
                     return slots[:wanted]
@@ -123,7 +126,8 @@ def to_halves(matrix: Array) -> Array:
 def quantise(matrix: Array) -> Array:
     """A serialised FAISS index of the vectors."""
     with _faiss() as faiss:
-        index = faiss.index_factory(matrix.shape[1], "RaBitQfs", faiss.METRIC_INNER_PRODUCT)
+        # Without the rotation, an embedder that packs its meaning into a few dimensions loses half its hits.
+        index = faiss.index_factory(matrix.shape[1], "HR,RaBitQfs", faiss.METRIC_INNER_PRODUCT)
         index.train(matrix[:: len(matrix) // _TRAINING_VECTORS + 1])
         for start in range(0, len(matrix), _CHUNK_VECTORS):
             index.add(matrix[start : start + _CHUNK_VECTORS])

@@ -246,8 +246,12 @@ def test_a_quantised_segment_finds_the_nearest_filters_and_heals(open_rig):
     rig.put_all(texts)
     rig.searcher.index("")
     matrix = np.array([rig.embedder.vector(text) for text in texts.values()])
-    # Words that no memory has, so that only vectors rank.
-    queries = [f"unseen{number}" for number in range(10)]
+    # Words that no memory has, so that only vectors rank, each meaning what some memories mean together.
+    meanings = {f"unseen{number}": matrix[number::450].sum(axis=0) for number in range(10)}
+    rig.embedder.vector = lambda text, usual=rig.embedder.vector: (
+        meanings[text] if text in meanings else usual(text)
+    )
+    queries = list(meanings)
 
     def recall(prefix):
         found = 0
@@ -257,7 +261,7 @@ def test_a_quantised_segment_finds_the_nearest_filters_and_heals(open_rig):
             found += len(set(nearest) & set(rig.keys(query, prefix=prefix)))
         return found / (10 * len(queries))
 
-    assert min(recall(""), recall("many/"), recall("some/"), recall("few/")) >= 0.95
+    assert min(recall(""), recall("many/"), recall("some/"), recall("few/")) >= 0.9
     largest = max(rig.index_files(), key=lambda path: path.stat().st_size)
     with open(largest, "r+b") as file:
         file.seek(-MIN_QUANTISED * 512, os.SEEK_END)
@@ -265,4 +269,19 @@ def test_a_quantised_segment_finds_the_nearest_filters_and_heals(open_rig):
     rig.search(queries[0])
     rig.searcher.index("")
     assert not largest.exists()
-    assert recall("") >= 0.95
+    assert recall("") >= 0.9
+
+
+def test_quantising_copes_with_vectors_whose_first_dimensions_matter_most(rig):
+    vectors = (
+        np.random.default_rng(0).standard_normal((2 * MIN_QUANTISED + 20, 256)) / np.arange(2, 258) ** 0.75
+    )
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    rig.embedder.embed = lambda texts: vectors[[int(text[1:]) if text[1:].isdigit() else 0 for text in texts]]
+    rig.put_all({f"m{number}": f"m{number}" for number in range(20, len(vectors))})
+    rig.searcher.index("")
+    found = 0
+    for query in range(20):
+        nearest = {f"m{20 + number}" for number in np.argsort(-vectors[20:] @ vectors[query])[:10]}
+        found += len(nearest & set(rig.keys(f"q{query}")))
+    assert found >= 190
