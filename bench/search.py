@@ -261,12 +261,12 @@ def measure(system: System, corpus: Corpus, folder: Path) -> dict[str, float]:
     return figures
 
 
-def main() -> None:
+def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--memories", type=int, default=100_000)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(argv)
     count = arguments.memories + LATER_PUTS + QUERIES
     corpus = from_conversations(arguments.data, count) if arguments.data else generated(count)
 
@@ -277,7 +277,7 @@ def main() -> None:
             results[name] = measure(system, corpus, Path(folder))
             system.close()
 
-    print(f"{arguments.memories:,} memories; times of queries are medians.\n")
+    print(f"\n{arguments.memories:,} memories; times of queries are medians.\n")
     print(f"| Work | {' | '.join(results)} |\n|---|{'--:|' * len(results)}")
     for work in max(results.values(), key=len):
         cells = (f"{figures[work]:.3f}" if work in figures else "-" for figures in results.values())

@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +31,8 @@ class LocalEmbedder:
         self._locks: dict[int, threading.Lock] = {}  # By process: a fork may copy a lock that is held.
 
     def embed(self, texts: Sequence[str]) -> "NDArray[np.float32]":
+        from concurrent.futures import ThreadPoolExecutor
+
         import numpy as np
 
         network = self._network or self._load()

@@ -1,0 +1,1 @@
+"""Benchmarks and long-running checks. See docs/benchmarks.md."""
