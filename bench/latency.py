@@ -17,7 +17,7 @@ from statistics import median
 from agent_memory import AgentMemory, Config, SemanticCompactor
 from bench.harness import figure, key_of, memories, percentile, print_machine, print_table
 
-_SAMPLES = 3000
+_BLOCK_SAMPLES, _MAX_BLOCKS = 500, 8
 _TEXTS = memories(400)
 _new_numbers = count(10**9)
 
@@ -67,10 +67,10 @@ def indexing(folder: str) -> Iterator[tuple[AgentMemory, Callable[[], bool]]]:
     """A search finds too large a backlog, and leaves it to the background."""
     with AgentMemory(folder) as memory:
         imported = memory.namespace("imported")
-        imported.put_many((key_of(n), f"{text} {n}") for n, text in enumerate(_TEXTS * 10))
+        imported.put_many((key_of(n), f"{text} {n}") for n, text in enumerate(_TEXTS * 20))
         imported.search("anything")
         time.sleep(1)
-        yield memory, lambda: memory.stats()["search"]["vectors_behind"] > 0
+        yield memory, lambda: imported.search("anything").vectors_behind > 0
         imported.erase_all()
 
 
@@ -84,20 +84,25 @@ SITUATIONS: dict[str, Situation] = {
 
 def measure(situation: Situation, folder: str, keys: int) -> dict[str, float]:
     rng, clock = random.Random(), time.perf_counter
-    seconds: dict[str, list[float]] = {"Get": [], "Synced put": []}
+    samples: list[tuple[float, float]] = []
     with situation(folder) as (memory, is_under_way):
         for number in rng.choices(range(keys), k=200):  # Opens the tables.
             memory.get(key_of(number))
-        for number in rng.choices(range(keys), k=_SAMPLES):
-            old_key, new_key = key_of(number), key_of(next(_new_numbers))
-            start = clock()
-            text = memory.get(old_key)
-            between = clock()
-            memory.put(new_key, text or "")
-            seconds["Synced put"].append(clock() - between)
-            seconds["Get"].append(between - start)
-        if not is_under_way():
-            raise RuntimeError("the background work ended before the measurement did")
+        for _ in range(_MAX_BLOCKS):
+            block = []
+            for number in rng.choices(range(keys), k=_BLOCK_SAMPLES):
+                old_key, new_key = key_of(number), key_of(next(_new_numbers))
+                start = clock()
+                text = memory.get(old_key)
+                between = clock()
+                memory.put(new_key, text or "")
+                block.append((between - start, clock() - between))
+            if not is_under_way():
+                break
+            samples += block
+    if not samples:
+        raise RuntimeError(f"{situation.__name__} ended before anything was measured")
+    seconds = dict(zip(("Get", "Synced put"), zip(*samples, strict=True), strict=True))
     return {
         f"{work} {name}": 1e6 * percentile(values, share)
         for work, values in seconds.items()
