@@ -229,8 +229,10 @@ class AgentMemory:
 
     def wait(self) -> None:
         """Returns when no background work is due. Raises `BackgroundError` if some has failed."""
-        self._store.sync()
-        self._runtime.worker.wait()
+        try:
+            self._runtime.worker.wait()
+        finally:
+            self._store.sync()
 
     def stats(self) -> dict[str, Any]:
         """`keys` counts this namespace. The rest describes the whole store."""

@@ -34,8 +34,7 @@ def editing(folder: Folder, journal: Journal, wait: bool) -> Iterator["Edit | No
 
 def leftovers(folder: Folder, manifest: Manifest) -> list[tuple[int, str]]:
     """The numbers and paths of the files that the manifest does not need. Logs count as number 0."""
-    listed = {table.number for table in manifest.tables}
-    tables = [(number, path) for number, path in folder.numbered(folder.tables) if number not in listed]
+    tables = folder.numbered(folder.tables, but=(table.number for table in manifest.tables))
     logs = [(0, path) for number, path in folder.numbered(folder.logs) if number < manifest.first_log]
     # A table goes before its sidecar, so that no reader sets about rebuilding one.
     return logs + tables[::-1]

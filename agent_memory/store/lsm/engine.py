@@ -143,7 +143,7 @@ class LSMEngine:
                     break
             else:
                 levels = view.levels
-                if not raw and key in levels.cache and (cached := levels.cache.get(key)) is not None:
+                if (cached := levels.cache.get(key)) is not None and not raw:
                     return cached
                 text = levels.text(key)
                 if text is not None and type(text) is not str:

@@ -3,7 +3,7 @@
 import errno
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from agent_memory.errors import CorruptionError, NotAStoreError
@@ -26,6 +26,7 @@ class Folder:
         self.tables = f"{path}/tables"
         self.logs = f"{path}/wal"
         self.damaged = f"{path}/damaged"
+        self._last_manifest: tuple[bytes, Manifest] | None = None
 
     def table_path(self, number: int) -> str:
         return f"{self.tables}/{number:06d}.md"
@@ -54,9 +55,10 @@ class Folder:
         finally:
             lock_file.unlock()
 
-    def numbered(self, subfolder: str) -> list[tuple[int, str]]:
+    def numbered(self, subfolder: str, but: Iterable[int] = ()) -> list[tuple[int, str]]:
         """The numbers and paths of the files that the engine made there. It never touches any other."""
-        matches = map(_NUMBERED.fullmatch, self.names(subfolder))
+        skipped = {f"{number:06d}" for number in but}
+        matches = (_NUMBERED.fullmatch(name) for name in self.names(subfolder) if name.partition(".")[0] not in skipped)
         return sorted((int(match[1]), f"{subfolder}/{match[0]}") for match in matches if match)
 
     def names(self, path: str) -> list[str]:
@@ -67,9 +69,12 @@ class Folder:
 
     def read_manifest(self) -> Manifest:
         try:
-            return manifest.decode(read_file(self.filesystem, self.manifest_path), self.manifest_path)
+            data = read_file(self.filesystem, self.manifest_path)
         except FileNotFoundError:
             raise CorruptionError(f"{self.manifest_path} is missing. Run `agent-memory repair`.") from None
+        if not (last := self._last_manifest) or last[0] != data:
+            last = self._last_manifest = data, manifest.decode(data, self.manifest_path)
+        return last[1]
 
     def stage_manifest(self, new: Manifest) -> None:
         write_file(self.filesystem, f"{self.path}/{_NEW_MANIFEST}", manifest.encode(new))

@@ -1,9 +1,7 @@
 """Flushes and mechanical compaction. They never wait for a model, and no reader or writer waits for them."""
 
 import threading
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import TypeVar
 
 from agent_memory.store.lsm import policy, stored_keys
 from agent_memory.store.lsm.config import LSMConfig
@@ -13,8 +11,6 @@ from agent_memory.store.lsm.journal import Journal
 from agent_memory.store.lsm.manifest import Manifest, Run, TableInfo, bucket_of
 from agent_memory.store.lsm.policy import Load
 from agent_memory.store.lsm.table import DamagedTable
-
-T = TypeVar("T")
 
 _MAX_SEALED_LOGS = 2
 _STALL_POLL_SECONDS = 0.002
@@ -105,7 +101,7 @@ class Maintenance:
         from agent_memory.store.lsm.chunk import memtable_chunks  # Readers do not need NumPy.
 
         memtable, manifest = log.memtable, edit.manifest
-        chunks = self._paced(memtable_chunks(memtable))
+        chunks = memtable_chunks(memtable)
         tables = tuple(edit.write_tables(chunks, self.target_bytes(manifest, memtable.log_end)))
         last_seq = memtable.first_seq + memtable.count - 1
         runs = (Run(False, tables), *manifest.runs)
@@ -142,7 +138,7 @@ class Maintenance:
                 outputs.append(step)
                 continue
             runs = [[table for table in run if table.info.number in step] for run in open_runs]
-            chunks = self._paced(merged_chunks(runs, None if older else note_dropped))
+            chunks = merged_chunks(runs, None if older else note_dropped)
             try:
                 for table in edit.write_tables(chunks, target_bytes):
                     outputs.append(table)
@@ -160,6 +156,3 @@ class Maintenance:
     def _erase_is_waiting(self) -> bool:
         with self._folder.locked("erase", wait=False, shared=True) as is_free:
             return not is_free
-
-    def _paced(self, chunks: Iterable[T]) -> Iterator[T]:
-        yield from chunks

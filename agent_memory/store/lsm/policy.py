@@ -14,6 +14,8 @@ MAX_TABLE_KEYS = 16_384
 """Keeps a sidecar quick to load, and its slots within 16 bits."""
 
 _SMALL_BYTES = 1024 * 1024
+_CHEAP_BYTES = 16 * _SMALL_BYTES
+_BYTES_PER_FREED_BYTE = 8
 _TABLES_PER_STORE = 8
 
 
@@ -50,6 +52,10 @@ def runs_to_merge(runs: Sequence[Run], load: Load, level0_runs: int) -> int:
     while count < len(runs) and weights[count] <= max(load.size_ratio * weight, small_bytes):
         weight += weights[count]
         count += 1
+    # Unless it frees space, a large merge waits for a crowded level 0.
+    size_bytes = sum(run.size_bytes for run in runs[:count])
+    if not is_crowded and size_bytes > max(_CHEAP_BYTES, _BYTES_PER_FREED_BYTE * (weight - size_bytes)):
+        return 0
     if count < level0:  # Level 0 is merged whole or not at all.
         return 0
     return count if count > 1 or (len(runs) == 1 and runs[0].tombstones) else 0

@@ -31,6 +31,7 @@ _FLAGS_IF_UNDATED = {"put": FINAL, "set": FINAL | CLEARS, "delete": FINAL | CLEA
 
 FRAMING = re.compile(rb"<!-- ([0-9a-f]{16}) (\d{1,9}) -->\n(?=(### ([a-z]+) (\d+) (\S+)(.*)\n))")
 _ATTRIBUTES = re.compile(r"( dated)?(?: verbatim=(yes|no))?(?: covers=(\d+)-(\d+))?(?: note=(.*))?")
+_LINE_BREAK = ord("\n")
 _HEADING = re.compile(rb"## (.+)\n\n")
 
 Item = tuple[str, bytes, int]
@@ -48,10 +49,9 @@ def heading(key: bytes) -> bytes:
 
 def encode(key: bytes, key_hash: int, title: str, text: str) -> tuple[bytes, int]:
     """The record under its heading, and where its text starts."""
-    encoded = text.encode()
-    body = b"### %b\n%b\n\n" % (title.encode(), encoded)
+    body = f"### {title}\n{text}\n\n".encode()
     data = b"## %b\n\n<!-- %016x %d -->\n%b" % (key, checksum(body, key_hash), len(body), body)
-    return data, len(data) - len(encoded) - 2
+    return data, len(data) - len(body) + body.index(_LINE_BREAK) + 1
 
 
 def title_of(version: Version) -> str:

@@ -1,7 +1,7 @@
 """Reads ranges of keys from a snapshot."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from agent_memory.errors import CorruptionError
 from agent_memory.store.lsm import stored_keys
@@ -61,6 +61,11 @@ def _batches(snapshot: Snapshot, low: str, high: str, skip: int, wanted: Wanted)
     oldest_first = [_from_run(run, low, high, read) for run in reversed(snapshot.levels.runs)]
     oldest_first += [_from_memtable(*counted, low, high) for counted in reversed(snapshot.memtables)]
     for window in windows(oldest_first):
+        batch, start, end = window[0]
+        if len(window) == 1 and set(map(type, texts := batch.texts[start:end])) == {str}:
+            keys = [key[skip:] for key in batch.keys[start:end]] if skip else batch.keys[start:end]
+            yield list(zip(keys, cast(list[str], texts), strict=True))
+            continue
         newest: dict[str, object] = {}
         for batch, start, end in window:
             newest.update(zip(batch.keys[start:end], batch.texts[start:end], strict=True))

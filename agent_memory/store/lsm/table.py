@@ -1,6 +1,6 @@
 """Reads one Markdown table. Every byte that it returns has been checked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Final
 
 from agent_memory.errors import CorruptionError
@@ -9,7 +9,7 @@ from agent_memory.store.lsm.filesystem import File, read_fully
 from agent_memory.store.lsm.folder import Folder
 from agent_memory.store.lsm.manifest import TableInfo
 from agent_memory.store.lsm.record import TEXT_SHIFT, TOMBSTONE, checksum
-from agent_memory.store.lsm.sidecar import ENTRY, Entry, KeyList
+from agent_memory.store.lsm.sidecar import BLOOM_MASKS, BLOOM_SHIFT, ENTRY, Entry, KeyList
 from agent_memory.store.records import Version
 
 UNSETTLED: Final = ...
@@ -29,10 +29,10 @@ class Table:
 
     def __init__(self, folder: Folder, info: TableInfo) -> None:
         self.info = info
-        self.bloom: Sequence[int] = ()
-        """Empty until loaded."""
+        self.index: tuple[Sequence[int], int, bytes, Callable[[int, int], bytes]] | None = None
+        """All that `find` needs, once it is loaded."""
         self._folder = folder
-        self._index: tuple[Sequence[int], int, bytes, File] | None = None
+        self._bloom: Sequence[int] = ()
         self._file: File | None = None
         self._entries = b""
         self._keys: KeyList | None = None
@@ -62,20 +62,20 @@ class Table:
 
     def pin(self) -> None:
         """Loads what a scan needs, so that it can go on after the files are removed."""
-        self.load_bloom()
-        if not self._index:
+        if not self._bloom:
+            self._load_bloom()
+        if not self.index:
             self._load_index()
         _ = self.keys
 
-    def load_bloom(self) -> Sequence[int]:
-        if not self.bloom:
-            self.bloom = memoryview(self.sidecar_part(sidecar.BLOOM)).cast("Q")
-        return self.bloom
+    def _load_bloom(self) -> Sequence[int]:
+        self._bloom = memoryview(self.sidecar_part(sidecar.BLOOM)).cast("Q")
+        return self._bloom
 
-    def _load_index(self) -> tuple[Sequence[int], int, bytes, File]:
+    def _load_index(self) -> tuple[Sequence[int], int, bytes, Callable[[int, int], bytes]]:
         slots = memoryview(self.sidecar_part(sidecar.SLOTS)).cast("H")
-        self._index = slots, 2 * self.info.keys, self.entries, self.file
-        return self._index
+        self.index = slots, 2 * self.info.keys, self.entries, self.file.read
+        return self.index
 
     def sidecar_part(self, index: int) -> bytes:
         """From its file or, if that is missing or damaged, from the table."""
@@ -103,14 +103,22 @@ class Table:
         where = f"{self.path}: {part}" if part else self.path
         return DamagedTable(f"{where} is damaged or was edited. Run `agent-memory repair`.", self.info.number)
 
+    def may_hold(self, key: str, key_hash: int) -> bool:
+        if not (words := self._bloom):
+            if not self.info.first_key <= key <= self.info.last_key:
+                return False
+            words = self._load_bloom()
+        mask = BLOOM_MASKS[key_hash >> BLOOM_SHIFT]
+        return words[key_hash % len(words)] & mask == mask
+
     def find(self, key: bytes, key_hash: int) -> tuple[bytes, Entry] | None:
         """The head of the key's section, and its entry."""
-        slots, home_slots, entries, file = self._index or self._load_index()
+        slots, home_slots, entries, read = self.index or self._load_index()
         slot = key_hash % home_slots
         while number := slots[slot]:
             entry = _unpack_entry(entries, (number - 1) * _ENTRY_SIZE)
             if entry[5] == key_hash:
-                head = file.read(entry[2], entry[0])
+                head = read(entry[2], entry[0])
                 if checksum(head) != entry[3]:
                     if self.keys.between(number - 1, number) == [key.decode()]:
                         return self._find_moved(key, entry)
