@@ -41,7 +41,8 @@ class Journal:
         """Drops all state, to be loaded again on next use. A forked child inherits it half changed."""
         self._append_mutex = threading.Lock()
         self._replay_lock = threading.Lock()
-        self._sync_lock = threading.Lock()
+        self._sync_turn = threading.Condition(threading.Lock())
+        self._syncer = 0
         self._append_lock: LockFile | None = None
         self._log: Log | None = None
         self._view: View | None = None
@@ -236,16 +237,26 @@ class Journal:
         self.refresh()
 
     def _sync(self, log: Log, end: int) -> None:
-        """Threads that queue up behind one sync are all covered by the next."""
-        with self._sync_lock:
-            if log.synced < end:
-                if self._refusal and not self._is_closed:
-                    raise StoreError(self._refusal)
-                try:
-                    log.sync()
-                except OSError as error:
-                    self.refuse_writes(error)
-                    raise
+        """Group commit: one thread syncs for all that have appended, and wakes them together."""
+        turn = self._sync_turn
+        try:
+            with turn:
+                while self._syncer and log.synced < end:
+                    turn.wait()
+                if log.synced >= end:
+                    return
+                self._syncer = threading.get_ident()
+            if self._refusal and not self._is_closed:
+                raise StoreError(self._refusal)
+            log.sync()
+        except OSError as error:
+            self.refuse_writes(error)
+            raise
+        finally:
+            if self._syncer == threading.get_ident():
+                with turn:
+                    self._syncer = 0
+                    turn.notify_all()
 
 
 def _missing(error: FileNotFoundError) -> CorruptionError:
