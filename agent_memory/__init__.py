@@ -16,6 +16,7 @@ from agent_memory.errors import (
     StoreError,
 )
 from agent_memory.importing import ImportReport, import_folder
+from agent_memory.integrity import CheckReport, RepairReport, check_store, repair_store
 from agent_memory.memory import AgentMemory
 from agent_memory.search.hits import Hit, Hits
 from agent_memory.store.lsm.engine import LSMEngine
@@ -26,6 +27,7 @@ __all__ = [
     "AgentMemory",
     "AgentMemoryError",
     "BackgroundError",
+    "CheckReport",
     "CompactionWorker",
     "Config",
     "ConflictError",
@@ -41,8 +43,11 @@ __all__ = [
     "NewerFormatError",
     "NotAStoreError",
     "Parser",
+    "RepairReport",
     "SemanticCompactor",
     "StoreError",
     "Version",
+    "check_store",
     "import_folder",
+    "repair_store",
 ]

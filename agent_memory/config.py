@@ -68,11 +68,15 @@ def _check(name: str, value: object, default: object) -> None:
 def data_dir(chosen: str | os.PathLike[str] | None) -> str:
     if chosen is None:
         chosen = os.environ.get(DATA_DIR_VARIABLE) or "~/.agent-memory"
+    return checked_path(chosen, "the data folder")
+
+
+def checked_path(chosen: str | os.PathLike[str], name: str) -> str:
     path = os.fspath(chosen) if isinstance(chosen, os.PathLike) else chosen
     if not isinstance(path, str):
-        raise InvalidTypeError(f"the data folder must be a path, not {type(chosen).__name__}")
+        raise InvalidTypeError(f"{name} must be a path, not {type(chosen).__name__}")
     if not path.strip() or "\0" in path:
-        raise InvalidInputError(f"the data folder must be a path, not {path!r}")
+        raise InvalidInputError(f"{name} must be a path, not {path!r}")
     if "://" in path:  # Not repeated in the message: a URL may hold a password.
-        raise InvalidInputError("the data folder must be a path, not a URL")
+        raise InvalidInputError(f"{name} must be a path, not a URL")
     return os.path.expanduser(path)

@@ -36,6 +36,13 @@ class NewerFormatError(StoreError):
 class CorruptionError(StoreError):
     """A file was damaged or edited. Run `agent-memory repair`, or restore a backup."""
 
+    def __init__(self, problem: str) -> None:
+        super().__init__(problem)
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"{self.problem}. Run `agent-memory repair`."
+
 
 class ModelError(AgentMemoryError):
     """A chat or embedding model could not be loaded or reached. Stored data is unharmed."""

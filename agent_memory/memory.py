@@ -8,7 +8,7 @@ from agent_memory import clock as clocks
 from agent_memory.arguments import MAX_QUERY_BYTES, Item, check_count, optional_time, write_of, writes_of
 from agent_memory.clock import Clock, Time, parse_time, system_clock
 from agent_memory.compaction.compactor import SemanticCompactor
-from agent_memory.config import Config, data_dir
+from agent_memory.config import Config, checked_path, data_dir
 from agent_memory.errors import InvalidInputError, InvalidTypeError
 from agent_memory.models.embedder import Embedder
 from agent_memory.runtime import MECHANICAL, Owner, Runtime
@@ -248,6 +248,12 @@ class AgentMemory:
     def inspect(self) -> dict[str, Any]:
         """The store's logs and tables, with their levels, key ranges and paths."""
         return self._store.layout()
+
+    def backup(self, folder: str | os.PathLike[str]) -> str:
+        """Copies the whole store, as it is now, into a new or an empty folder. Returns its absolute path."""
+        target = os.path.abspath(checked_path(folder, "the backup folder"))
+        self._runtime.backup(target)
+        return target
 
     def close(self) -> None:
         """Flushes and stops background work, without waiting for a model. On a namespace it does nothing."""

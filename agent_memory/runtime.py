@@ -10,13 +10,15 @@ from agent_memory.clock import Clock
 from agent_memory.compaction.compactor import SemanticCompactor
 from agent_memory.compaction.lane import MergeLane
 from agent_memory.config import Config
+from agent_memory.errors import InvalidInputError
 from agent_memory.models.embedder import Embedder
 from agent_memory.search.searcher import Searcher
 from agent_memory.store.lsm.engine import LSMEngine
-from agent_memory.store.lsm.filesystem import Filesystem
+from agent_memory.store.lsm.filesystem import Filesystem, reporting_io_errors
 from agent_memory.worker import CompactionWorker, Lane
 
 SEMANTIC, INDEX, MECHANICAL, SYNC = "semantic", "index", "mechanical", "sync"
+INDEX_FOLDER = "index"
 
 
 class Owner:
@@ -36,7 +38,9 @@ class Runtime:
     ) -> None:
         self.clock = clock
         self.store = LSMEngine(path, config.lsm, clock=clock, filesystem=filesystem)
-        self.searcher = Searcher(self.store, Path(self.store.path, "index"), config.search, clock, embedder)
+        self.searcher = Searcher(
+            self.store, Path(self.store.path, INDEX_FOLDER), config.search, clock, embedder
+        )
         self._owner = weakref.ref(owner)
         self._config = config
         self._compactor = compactor
@@ -76,6 +80,15 @@ class Runtime:
     def start_background(self) -> None:
         if not self.store.read_only:
             self.worker.start()
+
+    def backup(self, target: str) -> None:
+        from agent_memory.search import upkeep
+
+        if Path(target).resolve().is_relative_to(Path(self.store.path).resolve()):
+            raise InvalidInputError(f"{target} is inside the store. Back up to a folder outside it.")
+        self.store.backup(target)
+        with reporting_io_errors(target):
+            upkeep.copy(Path(self.store.path, INDEX_FOLDER), Path(target, INDEX_FOLDER))
 
     def _maintain(self, idle: bool) -> bool:
         if self._owner() is None:

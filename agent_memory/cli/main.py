@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from agent_memory import AgentMemoryError, ConflictError, InvalidInputError
-from agent_memory.cli import demo, output, reading, upkeep, writing
+from agent_memory.cli import demo, output, reading, safety, upkeep, writing
 from agent_memory.cli.command import NotFoundError, Result
 
 COMMANDS = (
@@ -25,6 +25,9 @@ COMMANDS = (
     upkeep.maintain,
     upkeep.stats,
     upkeep.inspect,
+    safety.check,
+    safety.repair,
+    safety.backup,
     demo.demo,
 )
 

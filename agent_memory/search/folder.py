@@ -40,6 +40,10 @@ class Folder:
     def of(cls, directory: Path, namespace: str) -> "Folder":
         return cls(directory / hashlib.sha256(namespace.encode()).hexdigest()[:32])
 
+    @classmethod
+    def all_in(cls, directory: Path) -> list["Folder"]:
+        return [cls(path) for path in sorted(directory.glob("[0-9a-f]" * 32))]
+
     def manifest(self) -> Manifest | None:
         """None if it is missing, damaged or in another format."""
         try:

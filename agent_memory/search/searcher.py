@@ -96,8 +96,7 @@ class Searcher:
 
     def stats(self) -> dict[str, Any]:
         """About the indexes as they were last saved."""
-        folders = [Folder(path) for path in self._directory.glob("*/")]
-        manifests = [manifest for folder in folders if (manifest := folder.manifest())]
+        manifests = [manifest for folder in Folder.all_in(self._directory) if (manifest := folder.manifest())]
         size_bytes = 0
         for path in self._directory.glob("*/*"):
             with suppress(OSError):  # A merge may remove it first.

@@ -9,26 +9,28 @@ import weakref
 SECTOR = 64  # Small, so that short records tear too.
 
 
-class PowerCut(BaseException):
-    pass
-
-
 class _Inode:
     def __init__(self, content=b""):
         self.data = bytearray(content)
         self.synced = bytearray(content)
         self.unsynced = []  # (offset, bytes) for a write, (size, None) for a truncation.
+        self.failed_syncs = []
         self.locks = weakref.WeakKeyDictionary()
 
-    def after_power_cut(self, survives):
+    def after_kill(self):
+        copy = _Inode(self.synced)
+        copy.data, copy.unsynced = bytearray(self.data), list(self.unsynced)
+        return copy
+
+    def after_power_cut(self, survives, path):
         content = bytearray(self.synced)
         for offset, data in self.unsynced:
             if data is None:
-                if survives():
+                if survives(f"{path} size"):
                     del content[offset:]
                 continue
             for start in range(offset - offset % SECTOR, offset + len(data), SECTOR):
-                if survives():
+                if survives(path):
                     first = max(start, offset)
                     _write(content, first, data[first - offset : start + SECTOR - offset])
         return _Inode(content)
@@ -39,11 +41,18 @@ class _Folder:
         self.entries = {}
         self.synced = {}
 
-    def after_power_cut(self, survives):
+    def after_kill(self):
+        copy = _Folder()
+        nodes = {node: node.after_kill() for node in {*self.entries.values(), *self.synced.values()}}
+        copy.entries = {name: nodes[node] for name, node in self.entries.items()}
+        copy.synced = {name: nodes[node] for name, node in self.synced.items()}
+        return copy
+
+    def after_power_cut(self, survives, path):
         copy = _Folder()
         for name in sorted({*self.entries, *self.synced}):
-            if node := (self.entries if survives() else self.synced).get(name):
-                copy.entries[name] = copy.synced[name] = node.after_power_cut(survives)
+            if node := (self.entries if survives(f"{path}/{name}/") else self.synced).get(name):
+                copy.entries[name] = copy.synced[name] = node.after_power_cut(survives, f"{path}/{name}")
         return copy
 
 
@@ -56,21 +65,32 @@ def _error(number, path=None):
     return OSError(number, os.strerror(number), path)
 
 
+class Sabotage:
+    """Makes the syncs that pass through one line of the engine, such as "wal.py:90", do nothing."""
+
+    def __init__(self, ignored_line=None):
+        self.ignored_line = ignored_line
+        self.sync_lines = set()
+
+
 class SimulatedDisk:
     """`before_call(name, path)` runs before every operation, and may raise."""
 
-    def __init__(self, root=None):
+    def __init__(self, root=None, sabotage=None):
         self.root = root or _Folder()
+        self.sabotage = sabotage or Sabotage()
         self.before_call = lambda name, path: None
-        self.ignored_sync = None
-        """A place in the engine's source, from `sync_sites`, whose syncs do nothing."""
-        self.sync_sites = set()
 
-    def after_power_cut(self, survives=lambda: False):
-        """A new disk with all that was synced, and each other sector and name for which `survives()`."""
-        disk = SimulatedDisk(self.root.after_power_cut(survives))
-        disk.ignored_sync = self.ignored_sync
-        return disk
+    def after_power_cut(self, survives=lambda path: False):
+        """A new disk with all that was synced, and each other sector and name for which `survives(path)`.
+
+        The path of a name ends in "/", and that of a truncation in " size".
+        """
+        return SimulatedDisk(self.root.after_power_cut(survives, ""), self.sabotage)
+
+    def after_kill(self):
+        """A new disk on which every process has died, and what they had not synced is still at risk."""
+        return SimulatedDisk(self.root.after_kill(), self.sabotage)
 
     def files(self, node=None, path=""):
         node = node or self.root
@@ -78,15 +98,6 @@ class SimulatedDisk:
             return {path: bytes(node.data)}
         nested = (self.files(child, f"{path}/{name}") for name, child in node.entries.items())
         return {name: data for files in nested for name, data in files.items()}
-
-    def release_locks(self):
-        """As the death of every process does."""
-        locks = [self.root]
-        for node in locks:
-            if isinstance(node, _Folder):
-                locks += node.entries.values()
-            else:
-                node.locks.clear()
 
     def _find(self, path):
         node = self.root
@@ -101,12 +112,12 @@ class SimulatedDisk:
         return self._find(posixpath.dirname(path)), posixpath.basename(path)
 
     def _really_syncs(self):
-        frame = sys._getframe(2)
-        while frame.f_code.co_name == "write_file":
+        frame, lines = sys._getframe(2), set()
+        while "agent_memory" in frame.f_code.co_filename:
+            lines.add(f"{posixpath.basename(frame.f_code.co_filename)}:{frame.f_lineno}")
             frame = frame.f_back
-        site = f"{posixpath.basename(frame.f_code.co_filename)}:{frame.f_code.co_name}:{frame.f_lineno}"
-        self.sync_sites.add(site)
-        return site != self.ignored_sync
+        self.sabotage.sync_lines |= lines
+        return self.sabotage.ignored_line not in lines
 
     def open(self, path, mode):
         self.before_call("create" if mode == "create" else "open", path)
@@ -156,6 +167,7 @@ class SimulatedDisk:
 class _File:
     def __init__(self, disk, inode, path):
         self._disk, self._inode, self._path = disk, inode, path
+        self._failures_seen = len(inode.failed_syncs)
 
     def read(self, size, offset):
         self._disk.before_call("read", self._path)
@@ -184,10 +196,13 @@ class _File:
         inode = self._inode
         try:
             self._disk.before_call("sync", self._path)
-        except OSError:
+        except OSError as error:
+            inode.failed_syncs.append(error.errno)
             # As Linux does: the pages stay readable, but count as clean, so no later sync writes them.
             inode.unsynced = [change for change in inode.unsynced if change[1] is None]
-            raise
+        if self._failures_seen < len(inode.failed_syncs):  # Linux tells each opening of the file once.
+            self._failures_seen = len(inode.failed_syncs)
+            raise _error(inode.failed_syncs[-1], self._path)
         if self._disk._really_syncs():
             for offset, data in inode.unsynced:
                 if data is None:

@@ -1,6 +1,6 @@
 """Neighbouring sections as one buffer and one array: the unit that flushes and compactions move."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +59,13 @@ def chunk_of(keys: list[str], sections: Sequence[Section]) -> Chunk:
     return _from_columns(
         keys, data, [whole[:size] for whole, size in zip(data, head_sizes, strict=True)], shapes, seqs
     )
+
+
+def chunks_of(sections: Mapping[str, Section]) -> Iterator[Chunk]:
+    all_keys = sorted(sections)
+    for start in range(0, len(all_keys), _MAX_KEYS):
+        keys = all_keys[start : start + _MAX_KEYS]
+        yield chunk_of(keys, [sections[key] for key in keys])
 
 
 def _from_columns(

@@ -15,7 +15,7 @@ from agent_memory.store.lsm import feed, report, scan, stored_keys
 from agent_memory.store.lsm.batch import Composer, Superseded, check_summary
 from agent_memory.store.lsm.config import LSMConfig
 from agent_memory.store.lsm.edit import Edit, editing, leftovers
-from agent_memory.store.lsm.filesystem import Filesystem, OsFilesystem
+from agent_memory.store.lsm.filesystem import Filesystem, OsFilesystem, reporting_io_errors, store_error
 from agent_memory.store.lsm.folder import Folder
 from agent_memory.store.lsm.journal import Journal
 from agent_memory.store.lsm.lease import lease
@@ -46,7 +46,7 @@ class LSMEngine:
         self._clock = clock
         self._folder = folder = Folder(filesystem or OsFilesystem(), self.path)
         self._has_written = False
-        with self._reporting_io_errors():
+        with reporting_io_errors(self.path):
             if not folder.holds_store():
                 if config.read_only or not config.create:
                     raise NotAStoreError(f"there is no memory store at {self.path}")
@@ -84,12 +84,12 @@ class LSMEngine:
                 self._begin_writing()
             return journal.write(self._composer.writes, (prefix_of(namespace) if namespace else "", writes))
         except OSError as error:
-            raise self._store_error(error) from error
+            raise store_error(error, self.path) from error
 
     def summarize(self, namespace: str, key: str, summary: Summary) -> int | None:
         key = prefix_of(namespace) + key
         self._journal.check_writable()
-        with self._reporting_io_errors(), self._folder.locked("erase", shared=True), suppress(Superseded):
+        with reporting_io_errors(self.path), self._folder.locked("erase", shared=True), suppress(Superseded):
             self._journal.refresh(reread_manifest=True)  # An eraser may have died before its notice.
             history = self._read(lambda snapshot: snapshot.history(key))
             check_summary(history, summary)
@@ -119,7 +119,7 @@ class LSMEngine:
     def _erasing(self) -> Iterator[Edit]:
         """The erase lock keeps out summaries of what is being erased, and asks a long merge to give way."""
         self._begin_writing()
-        with self._reporting_io_errors(), self._folder.locked("erase"), self._editing() as edit:
+        with reporting_io_errors(self.path), self._folder.locked("erase"), self._editing() as edit:
             self._maintenance.flush(edit)
             yield edit
 
@@ -159,7 +159,7 @@ class LSMEngine:
         try:
             return self._journal.read(query)
         except OSError as error:
-            raise self._store_error(error) from error
+            raise store_error(error, self.path) from error
 
     def _settled_text(self, key: str, raw: bool) -> str | None:
         return self._read(lambda snapshot: snapshot.text(key, raw))
@@ -181,7 +181,7 @@ class LSMEngine:
         return chain.from_iterable(self._reporting_while_iterating(batches))
 
     def _reporting_while_iterating(self, batches: Iterator[T]) -> Iterator[T]:
-        with self._reporting_io_errors():
+        with reporting_io_errors(self.path):
             yield from batches
 
     def namespaces(self) -> list[str]:
@@ -215,15 +215,15 @@ class LSMEngine:
         if self._read_only:
             yield False
             return
-        with self._reporting_io_errors(), lease(self._folder, self._clock, name, seconds) as is_ours:
+        with reporting_io_errors(self.path), lease(self._folder, self._clock, name, seconds) as is_ours:
             yield is_ours
 
     def sync(self) -> None:
-        with self._reporting_io_errors():
+        with reporting_io_errors(self.path):
             self._journal.sync()
 
     def maintain(self, idle: bool) -> bool:
-        with self._reporting_io_errors():
+        with reporting_io_errors(self.path):
             return not self._read_only and self._maintenance.step(idle)
 
     def flush(self) -> None:
@@ -233,6 +233,12 @@ class LSMEngine:
     def compact(self) -> None:
         with self._editing() as edit:
             self._maintenance.compact(edit)
+
+    def backup(self, target: str) -> None:
+        from agent_memory.store.lsm.backup import back_up
+
+        with reporting_io_errors(target):
+            back_up(self._folder, self._journal, Folder(self._folder.filesystem, target))
 
     def interrupt(self) -> None:
         self._maintenance.closing.set()
@@ -253,19 +259,9 @@ class LSMEngine:
 
     @contextmanager
     def _editing(self) -> Iterator[Edit]:
-        with self._reporting_io_errors(), editing(self._folder, self._journal, wait=True) as edit:
+        with reporting_io_errors(self.path), editing(self._folder, self._journal, wait=True) as edit:
             assert edit is not None
             yield edit
-
-    @contextmanager
-    def _reporting_io_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise self._store_error(error) from error
-
-    def _store_error(self, error: OSError) -> StoreError:
-        return StoreError(f"{error.filename or self.path}: {error.strerror or error}")
 
     def _start_afresh(self) -> None:
         self._journal.forget()

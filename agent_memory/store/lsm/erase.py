@@ -7,7 +7,7 @@ process to open the store removes the files that the manifest no longer lists.
 from collections.abc import Iterator, Sequence
 
 from agent_memory.errors import InvalidInputError
-from agent_memory.store.lsm import stored_keys
+from agent_memory.store.lsm import quarantine, stored_keys
 from agent_memory.store.lsm.chunk import Chunk, chunk_of, table_chunks
 from agent_memory.store.lsm.edit import Edit
 from agent_memory.store.lsm.manifest import Run, TableInfo, bucket_of
@@ -38,6 +38,7 @@ def erase_ranges(edit: Edit, namespace: str, ranges: Sequence[Range], kept: Chun
     if tuple(runs) != manifest.runs:
         erasures = {**manifest.erasures, bucket_of(namespace): manifest.generation + 1}
         edit.commit(manifest._replace(runs=tuple(runs), erasures=erasures))
+    quarantine.erase(edit.folder, ranges)
     # Or a power cut could bring the removed files back.
     edit.folder.filesystem.sync_folder(edit.folder.tables)
     edit.folder.filesystem.sync_folder(edit.folder.logs)

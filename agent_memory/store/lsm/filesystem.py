@@ -5,10 +5,12 @@ import fcntl
 import os
 import sys
 import weakref
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Literal, Protocol
+
+from agent_memory.errors import StoreError
 
 Mode = Literal["read", "update", "create"]
 
@@ -60,6 +62,18 @@ class Filesystem(Protocol):
     def make_folder(self, path: str) -> None: ...
 
     def sync_folder(self, path: str) -> None: ...
+
+
+def store_error(error: OSError, store_path: str) -> StoreError:
+    return StoreError(f"{error.filename or store_path}: {error.strerror or error}")
+
+
+@contextmanager
+def reporting_io_errors(store_path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise store_error(error, store_path) from error
 
 
 def read_fully(file: File, size: int, offset: int = 0) -> bytes:

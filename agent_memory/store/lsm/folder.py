@@ -58,7 +58,11 @@ class Folder:
     def numbered(self, subfolder: str, but: Iterable[int] = ()) -> list[tuple[int, str]]:
         """The numbers and paths of the files that the engine made there. It never touches any other."""
         skipped = {f"{number:06d}" for number in but}
-        matches = (_NUMBERED.fullmatch(name) for name in self.names(subfolder) if name.partition(".")[0] not in skipped)
+        matches = (
+            _NUMBERED.fullmatch(name)
+            for name in self.names(subfolder)
+            if name.partition(".")[0] not in skipped
+        )
         return sorted((int(match[1]), f"{subfolder}/{match[0]}") for match in matches if match)
 
     def names(self, path: str) -> list[str]:
@@ -71,7 +75,7 @@ class Folder:
         try:
             data = read_file(self.filesystem, self.manifest_path)
         except FileNotFoundError:
-            raise CorruptionError(f"{self.manifest_path} is missing. Run `agent-memory repair`.") from None
+            raise CorruptionError(f"{self.manifest_path} is missing") from None
         if not (last := self._last_manifest) or last[0] != data:
             last = self._last_manifest = data, manifest.decode(data, self.manifest_path)
         return last[1]
@@ -125,12 +129,12 @@ class Folder:
 
     def create(self) -> None:
         """Safe to race, and to repeat after a crash: the manifest comes last."""
-        self._make_durably(self.path)
+        self.make_durably(self.path)
         self.make_subfolders()
         with self.locked("append"):
             if not self.holds_store():
                 self.create_log(1)
-                self.stage_manifest(Manifest(os.urandom(8).hex(), 1, 1, 0, 1, (), {}, {}))
+                self.stage_manifest(Manifest(manifest.new_store_id(), 1, 1, 0, 1, (), {}, {}))
                 self.commit_manifest()
 
     def make_subfolders(self) -> None:
@@ -139,18 +143,22 @@ class Folder:
                 self.filesystem.make_folder(f"{self.path}/{name}")
         self.filesystem.sync_folder(self.path)
 
-    def _make_durably(self, path: str) -> None:
+    def make_durably(self, path: str) -> None:
+        """Also syncs the name of the deepest folder that exists: a process may have died just after making it."""
         parent = os.path.dirname(path)
         try:
-            self.filesystem.make_folder(path)
+            self.filesystem.names(path)
         except FileNotFoundError:
-            self._make_durably(parent)
-            self._make_durably(path)
+            self.make_durably(parent)
+            with suppress(FileExistsError):
+                self.filesystem.make_folder(path)
+        except PermissionError:  # It can be entered but not listed, so it is not of our making.
             return
-        except FileExistsError:
-            pass
-        with suppress(PermissionError):  # A parent that can be entered but not listed.
+        try:
             self.filesystem.sync_folder(parent)
+        except OSError as error:
+            if error.errno not in (*_NOT_WRITABLE, errno.EINVAL):
+                raise
 
     def is_writable(self) -> bool:
         try:

@@ -2,11 +2,12 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from agent_memory.errors import CorruptionError, StoreError
 from agent_memory.log import warn
-from agent_memory.store.lsm import wal
+from agent_memory.store.lsm import quarantine, wal
 from agent_memory.store.lsm.config import LSMConfig
 from agent_memory.store.lsm.filesystem import LockFile
 from agent_memory.store.lsm.folder import Folder
@@ -41,16 +42,16 @@ class Journal:
         """Drops all state, to be loaded again on next use. A forked child inherits it half changed."""
         self._append_mutex = threading.Lock()
         self._replay_lock = threading.Lock()
-        self._sync_turn = threading.Condition(threading.Lock())
-        self._syncer = 0
+        self._sync_round: dict[None, threading.Lock] = {}  # A dict, for its atomic `setdefault`.
         self._append_lock: LockFile | None = None
+        self._presence: LockFile | None = None
         self._log: Log | None = None
         self._view: View | None = None
 
     def close(self) -> None:
         with self._append_mutex, self._replay_lock:
             self._is_closed, self._refusal = True, f"{self._folder.path} is closed"
-            self._log = self._view = self._append_lock = None
+            self._log = self._view = self._append_lock = self._presence = None
 
     # Reading
 
@@ -80,6 +81,8 @@ class Journal:
             view = self._view
             is_first_look = view is None
             try:
+                if is_first_look and not self._read_only:
+                    self._register()
                 if view is None or reread_manifest:
                     view = self._publish(view)
                 view = self._follow(view)
@@ -87,10 +90,17 @@ class Journal:
                     view = self._follow(view)
             except BaseException:
                 if is_first_look:
-                    self._view = None
+                    self._view = self._presence = None
                 raise
             self._log = view.logs[0]
             return view
+
+    def _register(self) -> None:
+        """A repair that replaces the logs must know that nobody is following them."""
+        with suppress(OSError):  # A full disk must not prevent reading.
+            self._presence = self._folder.open_lock("open")
+            if not self._presence.try_lock(shared=True):
+                raise StoreError(f"{self._folder.path} is being repaired")
 
     def _follow(self, view: View) -> View:
         while True:
@@ -113,7 +123,7 @@ class Journal:
         except FileNotFoundError:
             is_continued = False
         if is_continued and not log.has_whole_frame():
-            raise CorruptionError(f"{log.path} is damaged at byte {log.end:,}. Run `agent-memory repair`.")
+            raise CorruptionError(f"{log.path} is damaged at byte {log.end:,}")
         return bool(is_continued)
 
     def _publish(self, old: View | None) -> View:
@@ -205,10 +215,12 @@ class Journal:
 
     def _prepare_to_append(self) -> Log:
         log = self.refresh().logs[0]
-        if (not log.is_ready or log.has_news()) and (torn_bytes := log.check_tail()):
+        if (not log.is_ready or log.has_news()) and (torn := log.check_tail()):
+            with suppress(OSError):  # Rot in the last write looks the same as a tear.
+                quarantine.keep(self._folder, log.path, quarantine.Stretch(log.end, torn))
             log.drop_tail()
-            self.dropped_bytes += torn_bytes
-            warn(f"{log.path}: dropped {torn_bytes:,} bytes of an unfinished write at byte {log.end:,}")
+            self.dropped_bytes += len(torn)
+            warn(f"{log.path}: dropped {len(torn):,} bytes of an unfinished write at byte {log.end:,}")
         if not log.is_ready:
             # Whoever made this log or this manifest may have died before syncing what it builds on.
             self._folder.filesystem.sync_folder(self._folder.path)
@@ -237,27 +249,31 @@ class Journal:
         self.refresh()
 
     def _sync(self, log: Log, end: int) -> None:
-        """Group commit: one thread syncs for all that have appended, and wakes them together."""
-        turn = self._sync_turn
-        try:
-            with turn:
-                while self._syncer and log.synced < end:
-                    turn.wait()
-                if log.synced >= end:
+        """Group commit: one thread syncs for all that have appended, and the others wait for its round.
+
+        Each round has a lock of its own, or newcomers would overtake the threads that it has covered. A
+        `Condition` would do, but Ctrl-C can leave one locked.
+        """
+        under_way = self._sync_round
+        while log.synced < end:
+            with (own := threading.Lock()):
+                if (current := under_way.setdefault(None, own)) is own:
+                    self._sync_now(log)
+                    under_way.clear()
                     return
-                self._syncer = threading.get_ident()
-            if self._refusal and not self._is_closed:
-                raise StoreError(self._refusal)
+            with current:
+                if under_way.get(None) is current:  # Its thread has failed.
+                    under_way.clear()
+
+    def _sync_now(self, log: Log) -> None:
+        if self._refusal and not self._is_closed:
+            raise StoreError(self._refusal)
+        try:
             log.sync()
         except OSError as error:
             self.refuse_writes(error)
             raise
-        finally:
-            if self._syncer == threading.get_ident():
-                with turn:
-                    self._syncer = 0
-                    turn.notify_all()
 
 
 def _missing(error: FileNotFoundError) -> CorruptionError:
-    return CorruptionError(f"{error.filename} is missing. Run `agent-memory repair`.")
+    return CorruptionError(f"{error.filename} is missing")

@@ -33,7 +33,9 @@ class Levels:
         self._bounded_runs = [([table.info.last_key for table in run[:-1]], run) for run in self.runs]
         self._oldest_run = self.runs[-1] if self.runs else None
         fits = sum(run.size_bytes for run in manifest.runs) <= cache_bytes // 2
-        self._misses_to_preload = sum(table.keys for table in manifest.tables) // _KEYS_PER_MISS if fits else 0
+        self._misses_to_preload = (
+            sum(table.keys for table in manifest.tables) // _KEYS_PER_MISS if fits else 0
+        )
 
     def candidates(self, key: str, key_hash: int) -> list[Table]:
         """The tables that may hold the key, newest first."""
@@ -71,9 +73,13 @@ class Levels:
         newest: dict[str, object] = {}
         for table in chain.from_iterable(reversed(self.runs)):
             span = range(table.info.keys)
-            newest.update(zip(table.keys.between(0, len(span)), table.texts(table.entries_in(span)), strict=True))
+            newest.update(
+                zip(table.keys.between(0, len(span)), table.texts(table.entries_in(span)), strict=True)
+            )
         texts = {key: text for key, text in newest.items() if type(text) is str}
-        room = self._cache_room - _CACHE_OVERHEAD_BYTES * len(texts) - sum(map(str.__sizeof__, texts.values()))
+        room = (
+            self._cache_room - _CACHE_OVERHEAD_BYTES * len(texts) - sum(map(str.__sizeof__, texts.values()))
+        )
         if room > 0:
             self.cache, self._cache_room = texts, room
 

@@ -1,6 +1,7 @@
 """The one file that says which tables and logs make up the store."""
 
 import json
+import os
 import re
 from typing import NamedTuple
 
@@ -59,6 +60,10 @@ class Manifest(NamedTuple):
         return [table for run in self.runs for table in run.tables]
 
 
+def new_store_id() -> str:
+    return os.urandom(8).hex()
+
+
 def bucket_of(namespace: str) -> str:
     """Keeps the manifest small however many namespaces there are, and free of the names of erased ones."""
     return f"{checksum(namespace.encode()) % 256:02x}"
@@ -82,7 +87,7 @@ def decode(data: bytes, path: str) -> Manifest:
         )
     body = data[first_line.end() :] if first_line else b""
     if not first_line or int(first_line[1]) < 1 or first_line[2] != b"%016x" % checksum(body):
-        raise CorruptionError(f"{path} is damaged or was edited. Run `agent-memory repair`.")
+        raise CorruptionError(f"{path} is damaged or was edited")
     fields = json.loads(body)
     fields["runs"] = tuple(
         Run(run["is_merged"], tuple(TableInfo(**table) for table in run["tables"])) for run in fields["runs"]

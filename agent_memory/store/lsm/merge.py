@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from agent_memory.store.lsm import section
 from agent_memory.store.lsm.chunk import (
     OFFSET,
     SEQ,
@@ -18,16 +19,20 @@ from agent_memory.store.lsm.chunk import (
     table_chunks,
 )
 from agent_memory.store.lsm.record import TOMBSTONE, DamagedRecord
-from agent_memory.store.lsm.section import combine
+from agent_memory.store.lsm.section import Section
 from agent_memory.store.lsm.table import Table
 from agent_memory.store.lsm.windows import windows
 
+Combine = Callable[[str, Iterable[Section]], Section]
 
-def merged_chunks(runs: list[list[Table]], on_dropped: Callable[[str, int], None] | None) -> Iterator[Chunk]:
+
+def merged_chunks(
+    runs: list[list[Table]], on_dropped: Callable[[str, int], None] | None, combine: Combine = section.combine
+) -> Iterator[Chunk]:
     """Takes runs newest first. With `on_dropped`, it drops tombstones and reports each."""
     try:
         for window in windows(chain.from_iterable(map(table_chunks, run)) for run in runs):
-            if chunk := _merge(window, on_dropped):
+            if chunk := _merge(window, on_dropped, combine):
                 yield chunk
     except DamagedRecord:
         for table in chain.from_iterable(runs):
@@ -36,7 +41,7 @@ def merged_chunks(runs: list[list[Table]], on_dropped: Callable[[str, int], None
 
 
 def _merge(
-    window: list[tuple[Chunk, int, int]], on_dropped: Callable[[str, int], None] | None
+    window: list[tuple[Chunk, int, int]], on_dropped: Callable[[str, int], None] | None, combine: Combine
 ) -> Chunk | None:
     buffers = [chunk.data for chunk, _, _ in window]
     unsorted_keys = list(chain.from_iterable(chunk.keys[start:end] for chunk, start, end in window))

@@ -92,32 +92,32 @@ def items_in(payload: bytes) -> list[Item]:
     return items
 
 
-def verified(data: bytes, position: int, key_hash: int) -> tuple[re.Match[bytes], int]:
-    """The framing of the record at `position`, and its end."""
-    if framing := FRAMING.match(data, position):
-        start = framing.end()
-        end = start + int(framing[2])
-        if checksum(data[start:end], key_hash) == int(framing[1], 16):
-            return framing, end
-    raise DamagedRecord(position)
+def version_at(data: bytes, position: int, key_hash: int) -> tuple[Version, int]:
+    """The record at `position`, verified, and its end."""
+    if not (framing := FRAMING.match(data, position)):
+        raise DamagedRecord(position)
+    end = framing.end() + int(framing[2])
+    if checksum(data[framing.end() : end], key_hash) != int(framing[1], 16):
+        raise DamagedRecord(position)
+    version = Version(
+        int(framing[5]),
+        cast(Kind, framing[4].decode()),
+        datetime.fromisoformat(framing[6].decode()),
+        data[framing.end(3) : end - 2].decode(),
+    )
+    if framing[7] and (attributes := _ATTRIBUTES.match(framing[7].decode())):
+        dated, verbatim, first, last, note = attributes.groups()
+        version.dated, version.note = bool(dated), note or ""
+        version.verbatim = verbatim == "yes" if verbatim else None
+        version.covers = (int(first), int(last)) if first else None
+    return version, end
 
 
 def decode(data: bytes, key_hash: int) -> Iterator[tuple[Version, int, int]]:
     """Each record under the heading that `data` starts with, and where it starts and ends."""
     start = data.index(b"\n") + 2
     while start < len(data):
-        framing, end = verified(data, start, key_hash)
-        version = Version(
-            int(framing[5]),
-            cast(Kind, framing[4].decode()),
-            datetime.fromisoformat(framing[6].decode()),
-            data[framing.end(3) : end - 2].decode(),
-        )
-        if framing[7] and (attributes := _ATTRIBUTES.match(framing[7].decode())):
-            dated, verbatim, first, last, note = attributes.groups()
-            version.dated, version.note = bool(dated), note or ""
-            version.verbatim = verbatim == "yes" if verbatim else None
-            version.covers = (int(first), int(last)) if first else None
+        version, end = version_at(data, start, key_hash)
         yield version, start, end
         start = end
 

@@ -11,7 +11,7 @@ ENTRY = struct.Struct("<QQQQQII")
 Entry = tuple[int, int, int, int, int, int, int]
 """Of a key's section: offset, size, head size, head checksum, newest sequence number, key hash and shape."""
 
-BLOOM, SLOTS, ENTRIES, KEYS = range(4)
+BLOOM, SLOTS, ENTRIES, KEYS = PARTS = range(4)
 _HEADER = struct.Struct("<12Q")  # Each part's offset, size and checksum.
 
 KEYS_PER_BLOOM_WORD = 5

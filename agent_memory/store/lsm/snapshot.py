@@ -30,11 +30,12 @@ class View:
 
 
 class Snapshot:
-    __slots__ = ("last_seq", "levels", "manifest", "memtables")
+    __slots__ = ("last_seq", "levels", "logs", "manifest", "memtables")
 
     def __init__(self, view: View, with_memtables: bool = True) -> None:
         self.manifest = view.manifest
         self.levels = view.levels
+        self.logs = view.logs
         self.memtables = [(memtable, memtable.count) for memtable in view.memtables] if with_memtables else []
         self.last_seq = view.manifest.last_seq + sum(count for _, count in self.memtables)
 

@@ -1,6 +1,6 @@
 """Reads one Markdown table. Every byte that it returns has been checked."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Final
 
 from agent_memory.errors import CorruptionError
@@ -29,7 +29,7 @@ class Table:
 
     def __init__(self, folder: Folder, info: TableInfo) -> None:
         self.info = info
-        self.index: tuple[Sequence[int], int, bytes, Callable[[int, int], bytes]] | None = None
+        self.index: tuple[Sequence[int], int, bytes, File] | None = None
         """All that `find` needs, once it is loaded."""
         self._folder = folder
         self._bloom: Sequence[int] = ()
@@ -72,9 +72,9 @@ class Table:
         self._bloom = memoryview(self.sidecar_part(sidecar.BLOOM)).cast("Q")
         return self._bloom
 
-    def _load_index(self) -> tuple[Sequence[int], int, bytes, Callable[[int, int], bytes]]:
+    def _load_index(self) -> tuple[Sequence[int], int, bytes, File]:
         slots = memoryview(self.sidecar_part(sidecar.SLOTS)).cast("H")
-        self.index = slots, 2 * self.info.keys, self.entries, self.file.read
+        self.index = slots, 2 * self.info.keys, self.entries, self.file
         return self.index
 
     def sidecar_part(self, index: int) -> bytes:
@@ -101,7 +101,7 @@ class Table:
 
     def damage(self, part: str = "") -> DamagedTable:
         where = f"{self.path}: {part}" if part else self.path
-        return DamagedTable(f"{where} is damaged or was edited. Run `agent-memory repair`.", self.info.number)
+        return DamagedTable(f"{where} is damaged or was edited", self.info.number)
 
     def may_hold(self, key: str, key_hash: int) -> bool:
         if not (words := self._bloom):
@@ -113,12 +113,12 @@ class Table:
 
     def find(self, key: bytes, key_hash: int) -> tuple[bytes, Entry] | None:
         """The head of the key's section, and its entry."""
-        slots, home_slots, entries, read = self.index or self._load_index()
+        slots, home_slots, entries, file = self.index or self._load_index()
         slot = key_hash % home_slots
         while number := slots[slot]:
             entry = _unpack_entry(entries, (number - 1) * _ENTRY_SIZE)
             if entry[5] == key_hash:
-                head = read(entry[2], entry[0])
+                head = file.read(entry[2], entry[0])
                 if checksum(head) != entry[3]:
                     if self.keys.between(number - 1, number) == [key.decode()]:
                         return self._find_moved(key, entry)

@@ -31,6 +31,10 @@ class Frame(NamedTuple):
     synced: int
     payload: bytes
 
+    @property
+    def is_notice(self) -> bool:
+        return self.payload.startswith((SEAL, MANIFEST))
+
 
 class Log:
     """Callers hold the append lock to change the file, and the journal's replay lock to replay it."""
@@ -52,6 +56,10 @@ class Log:
     @property
     def end(self) -> int:
         return self.memtable.log_end + (_HEADER_SIZE + len(SEAL) if self.is_sealed else 0)
+
+    def content(self, with_seal: bool) -> bytes:
+        """The frames that have been replayed."""
+        return read_fully(self._file, self.end if with_seal else self.memtable.log_end)
 
     def has_news(self) -> bool:
         return self.read(1, self.memtable.log_end) > b"\0"
@@ -105,19 +113,19 @@ class Log:
         self._file.sync()
         self.synced = max(self.synced, end)
 
-    def check_tail(self) -> int:
-        """How many bytes follow the last whole frame. Raises if they hide a write that was once durable.
+    def check_tail(self) -> bytes:
+        """What follows the last whole frame. Raises if it hides a write that was once durable.
 
         Unsynced blocks reach the disk in any order, so a later frame alone proves nothing.
         """
         end = self.memtable.log_end
         tail = read_fully(self._file, max(self._file.size() - end, 0), end)
         if tail == bytes(len(tail)):
-            return 0
+            return b""
         # Another process may have finished the frame since it was read.
         if any(frame.synced > end for frame in self.salvage(tail, end)) and not self.has_whole_frame():
-            raise CorruptionError(f"{self.path} is damaged at byte {end:,}. Run `agent-memory repair`.")
-        return len(tail.rstrip(b"\0"))
+            raise CorruptionError(f"{self.path} is damaged at byte {end:,}")
+        return tail.rstrip(b"\0")
 
     def has_whole_frame(self) -> bool:
         return next(self._frames(self.memtable.log_end), None) is not None

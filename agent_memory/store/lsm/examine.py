@@ -1,0 +1,86 @@
+"""Verifies every byte of a store, and changes none. Other processes may be using it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from agent_memory.errors import CorruptionError
+from agent_memory.store.lsm import sidecar
+from agent_memory.store.lsm.config import LSMConfig
+from agent_memory.store.lsm.filesystem import read_file
+from agent_memory.store.lsm.folder import Folder
+from agent_memory.store.lsm.journal import Journal
+from agent_memory.store.lsm.manifest import TableInfo
+from agent_memory.store.lsm.record import checksum
+from agent_memory.store.lsm.salvage import Salvage
+from agent_memory.store.lsm.sidecar import ENTRY, Entry
+
+
+class Examination(NamedTuple):
+    """Of one table."""
+
+    content: bytes
+    entries: dict[str, Entry] | None
+    salvage: Salvage | None
+    """None if the table is whole."""
+    has_sound_sidecar: bool
+    problems: list[str]
+
+
+def problems(folder: Folder) -> Iterator[str]:
+    """A sentence for each, starting with the file's path."""
+    try:
+        tables = folder.read_manifest().tables
+    except CorruptionError as error:
+        yield error.problem
+        return
+    try:
+        Journal(folder, LSMConfig(), read_only=True).view()
+    except CorruptionError as error:
+        yield error.problem
+    for info in tables:
+        found = examine_table(folder, info.number, info).problems
+        if found and info in folder.read_manifest().tables:  # Or compaction has just replaced it.
+            yield from found
+
+
+def examine_table(folder: Folder, number: int, info: TableInfo | None) -> Examination:
+    """Without `info`, the table counts as whole if its sidecar vouches for it."""
+    path = folder.table_path(number)
+    try:
+        content, state = read_file(folder.filesystem, path), "is damaged or was edited"
+    except FileNotFoundError:
+        content, state = b"", "is missing"
+    actual = checksum(content)
+    parts = _sound_parts(folder, number, info.checksum if info else actual)
+    index = None
+    if sidecar.ENTRIES in parts and sidecar.KEYS in parts:
+        entries = list(ENTRY.iter_unpack(parts[sidecar.ENTRIES]))
+        keys = sidecar.key_list(parts[sidecar.KEYS], len(entries)).between(0, len(entries))
+        index = dict(zip(keys, entries, strict=True))
+
+    has_sound_sidecar = len(parts) == len(sidecar.PARTS)
+    if actual == info.checksum if info else has_sound_sidecar:
+        found = [] if has_sound_sidecar else [f"{folder.sidecar_path(number)} is damaged or missing"]
+        return Examination(content, index, None, has_sound_sidecar, found)
+
+    salvage = Salvage(content, index)
+    found = [f"{path} {state}"] if info else []
+    found += [f"{path}: {loss}" for loss in salvage.losses]
+    if index is None:
+        found += [
+            f"{path}: {len(data):,} bytes at {offset:,} are unreadable"
+            for offset, data, _ in salvage.unreadable
+        ]
+        if info and (lost := info.keys - len(salvage.sections)) > 0:
+            found.append(f"{path}: {lost:,} of its {info.keys:,} keys are unreadable")
+    return Examination(content, index, salvage, has_sound_sidecar, found)
+
+
+def _sound_parts(folder: Folder, number: int, table_checksum: int) -> dict[int, bytes]:
+    parts = {}
+    for part in sidecar.PARTS:
+        with suppress(FileNotFoundError, sidecar.DamagedSidecar):
+            file = folder.filesystem.open(folder.sidecar_path(number), "read")
+            parts[part] = sidecar.read_part(file.read, file.size(), part, table_checksum)
+    return parts
