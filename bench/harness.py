@@ -5,6 +5,7 @@ import os
 import platform
 import random
 import string
+import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -37,6 +38,12 @@ def in_fresh_process(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs
     os.sync()
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *args, **kwargs).result()
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
 def folder_bytes(folder: Path) -> int:

@@ -63,7 +63,25 @@ def compacting(folder: str) -> Iterator[tuple[AgentMemory, Callable[[], bool]]]:
 
 
 @contextmanager
-def indexing(folder: str) -> Iterator[tuple[AgentMemory, Callable[[], bool]]]:
+def indexing_keywords(folder: str) -> Iterator[tuple[AgentMemory, Callable[[], bool]]]:
+    """An import into a namespace that has an index, which the background notices when the store is idle."""
+    with AgentMemory(folder) as memory:
+        imported, texts = memory.namespace("imported"), _TEXTS * 100
+        imported.put("first", "text")
+        imported.index()
+        imported.put_many((key_of(n), f"{text} {n}") for n, text in enumerate(texts))
+
+        def passages() -> int:
+            return int(memory.namespace("empty").stats()["search"]["passages"])
+
+        while passages() <= 1:
+            time.sleep(0.05)
+        yield memory, lambda: passages() < len(texts)
+        imported.erase_all()
+
+
+@contextmanager
+def embedding(folder: str) -> Iterator[tuple[AgentMemory, Callable[[], bool]]]:
     """A search finds too large a backlog, and leaves it to the background."""
     with AgentMemory(folder) as memory:
         imported = memory.namespace("imported")
@@ -78,7 +96,8 @@ SITUATIONS: dict[str, Situation] = {
     "At rest": at_rest,
     "A merge waits for a model": waiting_for_a_model,
     "Tables are compacted": compacting,
-    "Texts are embedded": indexing,
+    "Keywords are indexed": indexing_keywords,
+    "Texts are embedded": embedding,
 }
 
 

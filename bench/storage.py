@@ -8,11 +8,12 @@ import random
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
+from agent_memory.store.lsm.filesystem import OsFilesystem
 from bench.contenders import CONTENDERS, Contender
 from bench.harness import (
     figure,
@@ -23,6 +24,7 @@ from bench.harness import (
     print_machine,
     print_table,
     process_figure,
+    seconds_of,
 )
 
 Figures = dict[str, float]
@@ -31,12 +33,6 @@ Figures = dict[str, float]
 _GETS = 200_000
 _SYNCED_PUTS = 8_000
 _THREADS = 8
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def _put_all(store: Contender, numbers: range, texts: Sequence[str]) -> None:
@@ -58,7 +54,7 @@ def load(name: str, folder: Path, keys: int, size_bytes: int) -> Figures:
     _warm_up(name)
     store, texts = CONTENDERS[name](folder, False), memories(size_bytes)
     written_before = process_figure("io", "wchar")
-    seconds = _seconds(lambda: _put_all(store, range(keys), texts)) + _seconds(store.settle)
+    seconds = seconds_of(lambda: _put_all(store, range(keys), texts)) + seconds_of(store.settle)
     written_bytes = process_figure("io", "wchar") - written_before
     store.close()
     user_bytes = keys * (len(key_of(0)) + size_bytes)
@@ -118,11 +114,11 @@ def write_synced(name: str, folder: Path, keys: int, size_bytes: int) -> Figures
     _warm_up(name)
     store, texts = CONTENDERS[name](folder, True), memories(size_bytes)
     first, second = range(keys, keys + _SYNCED_PUTS), range(keys + _SYNCED_PUTS, keys + 2 * _SYNCED_PUTS)
-    alone = _seconds(lambda: _put_all(store, first, texts)) + _seconds(store.settle)
+    alone = seconds_of(lambda: _put_all(store, first, texts)) + seconds_of(store.settle)
     with ThreadPoolExecutor(_THREADS) as pool:
         shares = [second[thread::_THREADS] for thread in range(_THREADS)]
-        together = _seconds(lambda: list(pool.map(lambda share: _put_all(store, share, texts), shares)))
-    together += _seconds(store.settle)
+        together = seconds_of(lambda: list(pool.map(lambda share: _put_all(store, share, texts), shares)))
+    together += seconds_of(store.settle)
     store.close()
     return {
         "Synced put (µs)": alone / _SYNCED_PUTS * 1e6,
@@ -130,22 +126,38 @@ def write_synced(name: str, folder: Path, keys: int, size_bytes: int) -> Figures
     }
 
 
+def bare_sync(folder: Path, size_bytes: int) -> float:
+    """The least that a synced put can cost: overwriting a file's next bytes, and syncing them."""
+    file, data = OsFilesystem().open(str(folder / "floor"), "create"), b"x" * size_bytes
+    for offset in range(0, _SYNCED_PUTS * size_bytes, 1 << 20):
+        file.write(bytes(1 << 20), offset)
+    file.sync()
+    start = time.perf_counter()
+    for number in range(_SYNCED_PUTS):
+        file.write(data, number * size_bytes)
+        file.sync()
+    return (time.perf_counter() - start) / _SYNCED_PUTS * 1e6
+
+
 def compact(name: str, folder: Path, keys: int, size_bytes: int) -> Figures:
     """After an update to every twentieth key, so that there is something to merge everywhere."""
     _warm_up(name)
     store = CONTENDERS[name](folder, False)
     _put_all(store, range(0, keys, 20), memories(size_bytes, seed=3))
-    seconds = _seconds(store.compact)
+    seconds = seconds_of(store.compact)
     store.close()
     return {"Full compaction (µs a key)": seconds / (keys + 2 * _SYNCED_PUTS) * 1e6}
 
 
 def compare(keys: int, size_bytes: int, rounds: int, names: Sequence[str]) -> None:
     results: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    floors = []
     for _ in range(rounds):
         with tempfile.TemporaryDirectory() as folder:
             # Each phase for all contenders in turn, so that the machine's moods hit them alike.
             for phase in (load, read, write_synced, compact):
+                if phase is write_synced:
+                    floors.append(in_fresh_process(bare_sync, Path(folder), size_bytes))
                 for name in names:
                     if phase is read:
                         _read_into_page_cache(Path(folder, name))
@@ -159,6 +171,7 @@ def compare(keys: int, size_bytes: int, rounds: int, names: Sequence[str]) -> No
         ours, *peers = (median(values[name]) for name in names)
         rows.append([work, figure(ours), *(f"{figure(peer)} ({peer / ours:.2f}x)" for peer in peers)])
     print_table(f"{keys:,} keys of {size_bytes:,} bytes, median of {rounds}", ["Work", *names], rows)
+    print(f"\nA bare write and sync of the text took {figure(median(floors))} µs.")
 
 
 def _read_into_page_cache(folder: Path) -> None:

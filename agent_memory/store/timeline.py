@@ -5,11 +5,13 @@ Each takes records in the order they were written, from the key's last delete on
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from itertools import islice
 from operator import itemgetter
 
 from agent_memory.store.records import Version
 
 _DAWN = datetime.min.replace(tzinfo=UTC)
+_MAX_LOOK_BACK = 256
 
 
 def in_time_order(records: Iterable[Version]) -> list[Version]:
@@ -49,6 +51,24 @@ def shown(records: Sequence[Version]) -> list[Version]:
     if parts[0].kind != "append" and parts[0].seq > last_source:
         return parts
     return [summary, *(part for part in parts if part.seq > last_source)]
+
+
+def summary_and_appends(newest_first: Iterable[Version]) -> list[Version] | None:
+    """`shown` of a key that has only been appended to since it was merged, without reading the sources.
+
+    None for any other key, and for one with so many unmerged appends that reading them is the work anyway.
+    """
+    summary, appends = None, []
+    for record in islice(newest_first, _MAX_LOOK_BACK):
+        if summary and summary.covers and record.seq <= summary.covers[1]:
+            return [summary, *reversed(appends)]
+        if record.kind == "append" and not record.dated and record.verbatim is None:
+            appends.append(record)
+        elif record.kind == "summary" and not summary:
+            summary = record
+        else:
+            return None
+    return None
 
 
 def text_of(parts: Sequence[Version]) -> str | None:

@@ -200,3 +200,16 @@ def test_many_keys_survive_many_levels(folder):
     with AgentMemory(folder) as memory:
         assert {key: memory.get(key) for key in expected} == expected
         assert sum(len(memory.history(key)) for key in expected) == 60 * 300
+
+
+def test_a_small_store_that_is_read_from_memory_gives_the_newest_of_each_key(folder):
+    expected = {f"k{number}": "old" for number in range(200)}
+    with AgentMemory(folder, config=config()) as memory:
+        memory.put_many(expected)
+        memory.flush()
+        memory.put("k150", "new")
+        memory.append("k151", "more")
+        memory.delete("k152")
+        memory.flush()
+        expected |= {"k150": "new", "k151": "old\nmore", "k152": None}
+        assert {key: memory.get(key) for key in expected} == expected

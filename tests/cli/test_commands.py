@@ -167,6 +167,19 @@ def test_the_demo_shows_a_summary_its_sources_and_the_table(run, tmp_path, folde
     assert not folder.exists()
 
 
+def test_backup_check_and_repair(run, folder, tmp_path):
+    run("put k precious")
+    assert run("--json backup", tmp_path / "copy") == {"path": str(tmp_path / "copy")}
+    assert run("--json check")["problems"] == []
+    [table] = folder.glob("tables/*.md")
+    table.write_text(table.read_text().replace("precious", "edited"))
+    assert "record 1 of key 'k'" in run("--json check", code=1)["problems"][1]
+    assert len(run("--json repair")["kept"]) == 1
+    run("check")
+    assert run("--json get k --data-dir", tmp_path / "copy")["text"] == "precious"
+    run("repair --data-dir", tmp_path / "mistyped", code=4)
+
+
 def test_every_command_is_documented():
     manual = (ROOT / "docs/cli.md").read_text()
     for name, _, arguments in COMMANDS:

@@ -24,7 +24,8 @@ def power_cuts(disk, rng):
     """With nothing that was unsynced, with only the manifest's new name, and with a random share."""
     yield disk.after_power_cut()
     yield disk.after_power_cut(lambda path: path.endswith("/MANIFEST/"))
-    yield disk.after_power_cut(lambda path, share=rng.random(): rng.random() < share)
+    share = rng.random()
+    yield disk.after_power_cut(lambda path: rng.random() < share)
 
 
 @contextmanager
@@ -139,7 +140,7 @@ def cut_while_backing_up(sabotage):
 
 
 def cut_while_repairing(sabotage):
-    sound, engine, state = used_store(sabotage)
+    sound, _, state = used_store(sabotage)
     rng = random.Random(4)
     [table] = [path for path in sound.files() if path.endswith(".md")]
     lost = Step("write", (("delete", "c", ""),)).applied_to(state)

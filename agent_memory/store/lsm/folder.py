@@ -144,7 +144,7 @@ class Folder:
         self.filesystem.sync_folder(self.path)
 
     def make_durably(self, path: str) -> None:
-        """Also syncs the name of the deepest folder that exists: a process may have died just after making it."""
+        """Also syncs the name of the deepest folder that exists, whose maker may have died too soon."""
         parent = os.path.dirname(path)
         try:
             self.filesystem.names(path)

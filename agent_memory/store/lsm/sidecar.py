@@ -14,17 +14,17 @@ Entry = tuple[int, int, int, int, int, int, int]
 BLOOM, SLOTS, ENTRIES, KEYS = PARTS = range(4)
 _HEADER = struct.Struct("<12Q")  # Each part's offset, size and checksum.
 
-KEYS_PER_BLOOM_WORD = 5
+KEYS_PER_BLOOM_WORD = 4
 
 
 def _bloom_masks() -> list[int]:
-    """A key sets six bits of one 64-bit word, so a lookup is one read and one comparison."""
-    halves = [
-        1 << bit | 1 << (bit * first + 17) % 64 | 1 << (bit * second + 43) % 64
-        for first, second in ((11, 29), (21, 39))
-        for bit in range(64)
+    """A key sets up to six bits of one 64-bit word, so a lookup is one read and one comparison."""
+    pairs = [[1 << bit | 1 << (bit * step + 17) % 64 for bit in range(64)] for step in (11, 21, 39)]
+    return [
+        pairs[0][low] | pairs[1][high] | pairs[2][(5 * low + 27 * high + low * high) % 64]
+        for low in range(64)
+        for high in range(64)
     ]
-    return [low | high for low in halves[:64] for high in halves[64:]]
 
 
 BLOOM_MASKS = _bloom_masks()

@@ -1,5 +1,6 @@
 """The store at one instant, and what can be read from it a key at a time."""
 
+from collections.abc import Iterator
 from operator import attrgetter
 
 from agent_memory.store import timeline
@@ -40,10 +41,23 @@ class Snapshot:
         self.last_seq = view.manifest.last_seq + sum(count for _, count in self.memtables)
 
     def text(self, key: str, raw: bool) -> str | None:
+        if not raw and (parts := timeline.summary_and_appends(self._newest_first(key))):
+            return timeline.text_of(parts)
         records = self.current(key)
         if len(records) == 1 and records[0].is_original:
             return records[0].text
         return timeline.text_of(timeline.present(records) if raw else timeline.shown(records))
+
+    def _newest_first(self, key: str) -> Iterator[Version]:
+        """Parses each record only when it is asked for. Of a table, it gives only the head."""
+        encoded = key.encode()
+        key_hash = hash_key(encoded)
+        for memtable, count in self.memtables:
+            for section in memtable.sections(memtable.index_of(key, count)):
+                yield from record.versions_in(section.data, key_hash)
+        for table in self.levels.candidates(key, key_hash):
+            if found := table.find(encoded, key_hash):
+                yield from (version for version, _, _ in record.decode(found[0], key_hash))
 
     def current(self, key: str) -> list[Version]:
         """The records that can still affect the key's text, in the order written."""
