@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from agent_memory.errors import BackgroundError
 from agent_memory.log import warn
+from agent_memory.pacing import become_background
 
 _TICK_SECONDS = 0.4
 _MAX_RETRY_SECONDS = 300.0
@@ -80,6 +81,7 @@ class CompactionWorker:
         return {name: str(error) for name, lane in self._lanes.items() if (error := lane.error)}
 
     def _run(self, lane: Lane) -> None:
+        become_background()
         last_activity, quiet_since = None, time.monotonic()
         retry_seconds = 0.0
 

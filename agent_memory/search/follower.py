@@ -10,6 +10,7 @@ from time import monotonic, sleep
 import numpy as np
 
 from agent_memory.errors import CursorExpiredError, StoreError
+from agent_memory.pacing import paced
 from agent_memory.search import entries, published
 from agent_memory.search import segment as segments
 from agent_memory.search.arrays import Array
@@ -217,7 +218,7 @@ class Follower:
 
     def _read(self, keys: Iterable[str], max_passages: int) -> list[Entry]:
         batch, passages = [], 0
-        for key in keys:
+        for key in paced(keys):
             batch.append(entry := entries.of_history(key, self._store.history(self._namespace, key)))
             if (passages := passages + (len(entry.pieces) or 1)) >= max_passages:
                 break

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from agent_memory.pacing import paced
 from agent_memory.search import postings, terms
 from agent_memory.search.arrays import Array, HashLookup, Mask
 from agent_memory.search.entries import Entry, digest
@@ -95,7 +96,7 @@ def build(entries: Sequence[Entry], vectors: Mapping[int, Array]) -> Segment:
     states: list[tuple[int, int, int, bool]] = []
     words: list[int] = []
     fields: list[tuple[int, str]] = []
-    for doc, entry in enumerate(entries):
+    for doc, entry in enumerate(paced(entries)):
         for (text_digest, text, keywords, start, end, checksum), seq, span in entry.pieces:
             found = terms.of_text(f"{text} {keywords}")
             words += found
