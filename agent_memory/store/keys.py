@@ -11,13 +11,14 @@ DEFAULT_NAMESPACE = ""
 INTERNAL = "\t."
 """Starts the keys of the product's own records. No user's key can: it holds a control character."""
 
+_SHORT_KEY_CHARS = MAX_KEY_BYTES // 4
 _CONTROL = re.compile("[\x00-\x1f\x7f]")
 
 
 def check_key(key: str, name: str = "key") -> None:
     """Also the rule for a namespace and a non-empty prefix."""
     # A character is at most four bytes, and a surrogate is not printable.
-    if type(key) is str and len(key) <= MAX_KEY_BYTES // 4 and key.isprintable() and key.strip():
+    if type(key) is str and 0 < len(key) <= _SHORT_KEY_CHARS and key.isprintable() and not key.isspace():
         return
     check_text(key, name, MAX_KEY_BYTES)
     if not key.strip():

@@ -34,10 +34,19 @@ def editing(folder: Folder, journal: Journal, wait: bool) -> Iterator["Edit | No
 
 def leftovers(folder: Folder, manifest: Manifest) -> list[tuple[int, str]]:
     """The numbers and paths of the files that the manifest does not need. Logs count as number 0."""
-    tables = folder.numbered(folder.tables, but=(table.number for table in manifest.tables))
+    listed = {table.number for table in manifest.tables}
+    tables = [(number, path) for number, path in folder.numbered(folder.tables) if number not in listed]
     logs = [(0, path) for number, path in folder.numbered(folder.logs) if number < manifest.first_log]
     # A table goes before its sidecar, so that no reader sets about rebuilding one.
     return logs + tables[::-1]
+
+
+def has_leftovers(folder: Folder, manifest: Manifest) -> bool:
+    """Counts the files first, so that opening a large store stays quick."""
+    is_usual = (
+        len(folder.names(folder.tables)) == 2 * len(manifest.tables) and len(folder.names(folder.logs)) == 1
+    )
+    return not is_usual and bool(leftovers(folder, manifest))
 
 
 class Edit:

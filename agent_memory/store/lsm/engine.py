@@ -14,7 +14,7 @@ from agent_memory.store import timeline
 from agent_memory.store.lsm import feed, report, scan, stored_keys
 from agent_memory.store.lsm.batch import Composer, Superseded, check_summary
 from agent_memory.store.lsm.config import LSMConfig
-from agent_memory.store.lsm.edit import Edit, editing, leftovers
+from agent_memory.store.lsm.edit import Edit, editing, has_leftovers
 from agent_memory.store.lsm.filesystem import Filesystem, OsFilesystem, reporting_io_errors, store_error
 from agent_memory.store.lsm.folder import Folder
 from agent_memory.store.lsm.journal import Journal
@@ -61,7 +61,7 @@ class LSMEngine:
 
         # An erase that was cut short still has files to remove. A full disk must not prevent reading, though.
         with suppress(OSError, StoreError):
-            if not self._read_only and leftovers(folder, manifest):
+            if not self._read_only and has_leftovers(folder, manifest):
                 with editing(folder, self._journal, wait=False):
                     pass
 

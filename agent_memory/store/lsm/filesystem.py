@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from types import MethodType
 from typing import Literal, Protocol
 
 from agent_memory.errors import StoreError
@@ -119,7 +120,8 @@ class _OsFile:
 
     def __init__(self, path: str, flags: int) -> None:
         self.descriptor = os.open(path, flags, 0o600)
-        self.read: Callable[[int, int], bytes] = partial(os.pread, self.descriptor)
+        # As `partial` would, at less cost to every get.
+        self.read: Callable[[int, int], bytes] = MethodType(os.pread, self.descriptor)
 
     def __del__(self, close: Callable[[int], None] = os.close) -> None:
         if self.descriptor >= 0:

@@ -3,7 +3,7 @@
 import errno
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from agent_memory.errors import CorruptionError, NotAStoreError
@@ -55,14 +55,9 @@ class Folder:
         finally:
             lock_file.unlock()
 
-    def numbered(self, subfolder: str, but: Iterable[int] = ()) -> list[tuple[int, str]]:
+    def numbered(self, subfolder: str) -> list[tuple[int, str]]:
         """The numbers and paths of the files that the engine made there. It never touches any other."""
-        skipped = {f"{number:06d}" for number in but}
-        matches = (
-            _NUMBERED.fullmatch(name)
-            for name in self.names(subfolder)
-            if name.partition(".")[0] not in skipped
-        )
+        matches = map(_NUMBERED.fullmatch, self.names(subfolder))
         return sorted((int(match[1]), f"{subfolder}/{match[0]}") for match in matches if match)
 
     def names(self, path: str) -> list[str]:

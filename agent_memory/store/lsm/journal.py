@@ -59,7 +59,11 @@ class Journal:
         """Includes every write acknowledged so far, by any process. Usually one `pread` and no lock."""
         log = self._log
         # The view is taken after the look at the tail: a notice is passed only once its view is in place.
-        if log and log.read(1, log.memtable.log_end) <= b"\0" and (view := self._view):
+        if (
+            log is not None
+            and log.read(1, log.memtable.log_end) <= b"\0"
+            and (view := self._view) is not None
+        ):
             return view
         return self.refresh()
 

@@ -26,7 +26,8 @@ class Levels:
     ) -> None:
         loaded = {table.info: table for run in previous.runs for table in run} if previous else {}
         self.runs: list[list[Table]] = [
-            [loaded.get(info) or Table(folder, info) for info in run.tables] for run in manifest.runs
+            [(loaded and loaded.get(info)) or Table(folder, info) for info in run.tables]
+            for run in manifest.runs
         ]
         self.cache: dict[str, str] = {}
         self._cache_bytes = self._cache_room = cache_bytes

@@ -12,7 +12,7 @@ from agent_memory.store.lsm.manifest import Manifest, Run, TableInfo, bucket_of
 from agent_memory.store.lsm.policy import Load
 from agent_memory.store.lsm.table import DamagedTable
 
-_MAX_SEALED_LOGS = 2
+_MAX_SEALED_LOGS = 1
 _STALL_POLL_SECONDS = 0.002
 _MAX_MERGE_ON_CLOSE_BYTES = 64 * 1024 * 1024
 

@@ -70,10 +70,7 @@ def bucket_of(namespace: str) -> str:
 
 
 def encode(manifest: Manifest) -> bytes:
-    runs = [
-        {"is_merged": run.is_merged, "tables": [table._asdict() for table in run.tables]}
-        for run in manifest.runs
-    ]
+    runs = [run._asdict() for run in manifest.runs]  # A table stays a list, which is much quicker to read.
     body = json.dumps({**manifest._asdict(), "runs": runs}, ensure_ascii=False).encode() + b"\n"
     return b"agent-memory format %d checksum %016x\n%b" % (FORMAT_VERSION, checksum(body), body)
 
@@ -90,6 +87,6 @@ def decode(data: bytes, path: str) -> Manifest:
         raise CorruptionError(f"{path} is damaged or was edited")
     fields = json.loads(body)
     fields["runs"] = tuple(
-        Run(run["is_merged"], tuple(TableInfo(**table) for table in run["tables"])) for run in fields["runs"]
+        Run(run["is_merged"], tuple(map(TableInfo._make, run["tables"]))) for run in fields["runs"]
     )
     return Manifest(**fields)
