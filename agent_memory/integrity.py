@@ -23,7 +23,7 @@ class CheckReport:
     problems: list[str]
     """Damage. Each names its file. Empty for a sound store."""
     front_matter_faults: list[str]
-    """Memories that are stored as they were given, but whose fields cannot be read."""
+    """Memories that are intact, but whose fields cannot be read. Listed once the store is sound."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ def check_store(path: str | os.PathLike[str] | None = None) -> CheckReport:
         problems = [*examine.problems(folder), *upkeep.problems(Path(folder.path, INDEX_FOLDER))]
     faults: list[str] = []
     with suppress(CorruptionError):
-        faults += _front_matter_faults(folder.path)
+        faults += () if problems else _front_matter_faults(folder.path)
     return CheckReport(problems, faults)
 
 

@@ -1,6 +1,7 @@
 """Processes, threads, forks and users on one folder."""
 
 import os
+import shutil
 import stat
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -141,6 +142,18 @@ def test_a_read_only_folder_opens_for_reading(tmp_path):
     assert "{'flushed': 'in a table', 'logged': 'x'}" in output
     assert "open for reading only" in output
     assert contents(folder) == before
+
+
+def test_deleting_lock_files_does_not_let_two_writers_collide(folder, memory):
+    memory.put("warm", "up")
+    shutil.rmtree(folder / "locks")
+
+    def write(store):
+        return [store.append("k", "x") for _ in range(500)]
+
+    with AgentMemory(folder) as other, ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(write, [memory, other])
+    assert [version.seq for version in memory.history("k")] == sorted(first + second)
 
 
 def test_a_reader_follows_a_writer_and_changes_nothing(folder, memory):

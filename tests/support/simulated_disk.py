@@ -40,6 +40,8 @@ class _Folder:
     def __init__(self):
         self.entries = {}
         self.synced = {}
+        self.failed_syncs = []
+        self.locks = weakref.WeakKeyDictionary()
 
     def after_kill(self):
         copy = _Folder()
@@ -133,6 +135,9 @@ class SimulatedDisk:
         parent, name = self._place(path)
         self.before_call("open" if name in parent.entries else "create", path)
         return _File(self, parent.entries.setdefault(name, _Inode()), path)
+
+    def open_folder_lock(self, path):
+        return self.open(path, "read")
 
     def replace(self, source, target):
         self.before_call("replace", target)

@@ -43,7 +43,8 @@ def _copy_into_vacant(folder: Folder, journal: Journal, target: Folder) -> None:
         for subfolder in (target.tables, target.logs):
             target.filesystem.sync_folder(subfolder)
         # The copy will have a future of its own, in which this store's cursors mean nothing.
-        target.stage_manifest(snapshot.manifest._replace(store_id=new_store_id()))
+        generation = folder.read_manifest().generation  # The logs may announce one later than the snapshot's.
+        target.stage_manifest(snapshot.manifest._replace(store_id=new_store_id(), generation=generation))
         target.commit_manifest()
         if Journal(target, LSMConfig(), read_only=True).view().last_seq < snapshot.last_seq:
             raise CorruptionError(f"{snapshot.logs[0].path} is damaged")

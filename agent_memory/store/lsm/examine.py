@@ -51,21 +51,22 @@ def examine_table(folder: Folder, number: int, info: TableInfo | None) -> Examin
         content, state = read_file(folder.filesystem, path), "is damaged or was edited"
     except FileNotFoundError:
         content, state = b"", "is missing"
-    actual = checksum(content)
-    parts = _sound_parts(folder, number, info.checksum if info else actual)
+    expected, parts = _sound_parts(folder, number, info)
     index = None
     if sidecar.ENTRIES in parts and sidecar.KEYS in parts:
         entries = list(ENTRY.iter_unpack(parts[sidecar.ENTRIES]))
         keys = sidecar.key_list(parts[sidecar.KEYS], len(entries)).between(0, len(entries))
         index = dict(zip(keys, entries, strict=True))
 
-    has_sound_sidecar = len(parts) == len(sidecar.PARTS)
-    if actual == info.checksum if info else has_sound_sidecar:
+    has_sound_sidecar = len(parts) == len(sidecar.PARTS) and (not info or expected == info.checksum)
+    if checksum(content) == (info.checksum if info else expected) and (info or has_sound_sidecar):
         found = [] if has_sound_sidecar else [f"{folder.sidecar_path(number)} is damaged or missing"]
         return Examination(content, index, None, has_sound_sidecar, found)
 
     salvage = Salvage(content, index)
-    found = [f"{path} {state}"] if info else []
+    found = [
+        f"{path} {state}" if info or parts else f"{path} has no sidecar, so whether it is whole is not known"
+    ]
     found += [f"{path}: {loss}" for loss in salvage.losses]
     if index is None:
         found += [
@@ -77,10 +78,15 @@ def examine_table(folder: Folder, number: int, info: TableInfo | None) -> Examin
     return Examination(content, index, salvage, has_sound_sidecar, found)
 
 
-def _sound_parts(folder: Folder, number: int, table_checksum: int) -> dict[int, bytes]:
-    parts = {}
-    for part in sidecar.PARTS:
-        with suppress(FileNotFoundError, sidecar.DamagedSidecar):
-            file = folder.filesystem.open(folder.sidecar_path(number), "read")
-            parts[part] = sidecar.read_part(file.read, file.size(), part, table_checksum)
-    return parts
+def _sound_parts(folder: Folder, number: int, info: TableInfo | None) -> tuple[int, dict[int, bytes]]:
+    """Also the table's checksum according to the sidecar."""
+    claimed, parts = 0, {}
+    with suppress(FileNotFoundError):
+        file = folder.filesystem.open(folder.sidecar_path(number), "read")
+        claimed = sidecar.checksum_of_table(file.read)
+        for part in sidecar.PARTS:
+            with suppress(sidecar.DamagedSidecar):
+                parts[part] = sidecar.read_part(
+                    file.read, file.size(), part, info.checksum if info else claimed
+                )
+    return claimed, parts

@@ -54,6 +54,8 @@ class Filesystem(Protocol):
 
     def open_lock(self, path: str) -> LockFile: ...
 
+    def open_folder_lock(self, path: str) -> LockFile: ...
+
     def replace(self, source: str, target: str) -> None: ...
 
     def remove(self, path: str) -> None: ...
@@ -115,17 +117,18 @@ else:
     _sync_all, _sync_data = os.fsync, os.fdatasync
 
 
-class _OsFile:
-    descriptor = -1
-
-    def __init__(self, path: str, flags: int) -> None:
-        self.descriptor = os.open(path, flags, 0o600)
-        # As `partial` would, at less cost to every get.
-        self.read: Callable[[int, int], bytes] = MethodType(os.pread, self.descriptor)
+class _Descriptor(int):
+    """Closes with its last reference, which may be a bound `read` or `unlock`."""
 
     def __del__(self, close: Callable[[int], None] = os.close) -> None:
-        if self.descriptor >= 0:
-            close(self.descriptor)
+        close(self)
+
+
+class _OsFile:
+    def __init__(self, path: str, flags: int) -> None:
+        self.descriptor = _Descriptor(os.open(path, flags, 0o600))
+        # As `partial` would, at less cost to every get.
+        self.read: Callable[[int, int], bytes] = MethodType(os.pread, self.descriptor)
 
     def write(self, data: bytes, offset: int) -> None:
         written = os.pwrite(self.descriptor, data, offset)
@@ -146,8 +149,8 @@ class _OsFile:
 
 
 class _OsLockFile(_OsFile):
-    def __init__(self, path: str) -> None:
-        super().__init__(path, os.O_RDWR | os.O_CREAT)
+    def __init__(self, path: str, flags: int) -> None:
+        super().__init__(path, flags)
         self.lock: Callable[[], object] = partial(fcntl.flock, self.descriptor, fcntl.LOCK_EX)
         self.unlock: Callable[[], object] = partial(fcntl.flock, self.descriptor, fcntl.LOCK_UN)
         _lock_files.add(self)
@@ -167,7 +170,10 @@ class OsFilesystem:
         return _OsFile(path, _FLAGS[mode])
 
     def open_lock(self, path: str) -> LockFile:
-        return _OsLockFile(path)
+        return _OsLockFile(path, os.O_RDWR | os.O_CREAT)
+
+    def open_folder_lock(self, path: str) -> LockFile:
+        return _OsLockFile(path, os.O_RDONLY)
 
     def replace(self, source: str, target: str) -> None:
         os.replace(source, target)

@@ -10,6 +10,7 @@ from agent_memory.errors import CorruptionError, NotAStoreError
 from agent_memory.store.lsm import manifest
 from agent_memory.store.lsm.filesystem import Filesystem, LockFile, read_file, write_file
 from agent_memory.store.lsm.manifest import Manifest
+from agent_memory.store.lsm.record import PREAMBLE
 
 _MANIFEST, _NEW_MANIFEST = "MANIFEST", "MANIFEST.new"
 _SUBFOLDERS = ("locks", "tables", "wal")
@@ -26,6 +27,7 @@ class Folder:
         self.tables = f"{path}/tables"
         self.logs = f"{path}/wal"
         self.damaged = f"{path}/damaged"
+        self._folder_locks = {"open": path, "append": self.logs, "maintenance": self.tables}
         self._last_manifest: tuple[bytes, Manifest] | None = None
 
     def table_path(self, number: int) -> str:
@@ -41,7 +43,14 @@ class Folder:
         return f"{self.path}/locks/{name}"
 
     def open_lock(self, name: str) -> LockFile:
-        return self.filesystem.open_lock(self.lock_path(name))
+        """Locks that guard data are on folders, since people delete lock files that look stale."""
+        if folder := self._folder_locks.get(name):
+            return self.filesystem.open_folder_lock(folder)
+        try:
+            return self.filesystem.open_lock(self.lock_path(name))
+        except FileNotFoundError:
+            self.make_subfolders()
+            return self.filesystem.open_lock(self.lock_path(name))
 
     @contextmanager
     def locked(self, name: str, wait: bool = True, shared: bool = False) -> Iterator[bool]:
@@ -97,7 +106,7 @@ class Folder:
             return True
         if "wal" in names and any(self._is_written(path) for _, path in self.numbered(self.logs)):
             return True
-        if "wal" in names and self.numbered(self.tables):
+        if "tables" in names and self._holds_tables(is_store_folder="wal" in names):
             return True
         if _MANIFEST in names and self._starts_like_a_manifest():
             return True
@@ -116,6 +125,13 @@ class Folder:
             return self.filesystem.open(path, "read").size() > 0
         except FileNotFoundError:  # Another process has just flushed it.
             return True
+
+    def _holds_tables(self, is_store_folder: bool) -> bool:
+        with suppress(NotADirectoryError):
+            paths = [path for _, path in self.numbered(self.tables)]
+            starts = (self.filesystem.open(path, "read").read(len(PREAMBLE), 0) for path in paths)
+            return bool(paths) and (is_store_folder or PREAMBLE in starts)
+        return False
 
     def _starts_like_a_manifest(self) -> bool:
         with suppress(IsADirectoryError):
@@ -160,7 +176,7 @@ class Folder:
             # Git and some archivers drop empty folders.
             if not set(_SUBFOLDERS) <= set(self.filesystem.names(self.path)):
                 self.make_subfolders()
-            self.open_lock("append")
+            self.open_lock("erase")
         except OSError as error:
             if error.errno in _NOT_WRITABLE:
                 return False

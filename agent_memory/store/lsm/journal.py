@@ -85,7 +85,7 @@ class Journal:
             view = self._view
             is_first_look = view is None
             try:
-                if is_first_look and not self._read_only:
+                if is_first_look:
                     self._register()
                 if view is None or reread_manifest:
                     view = self._publish(view)
@@ -101,10 +101,9 @@ class Journal:
 
     def _register(self) -> None:
         """A repair that replaces the logs must know that nobody is following them."""
-        with suppress(OSError):  # A full disk must not prevent reading.
-            self._presence = self._folder.open_lock("open")
-            if not self._presence.try_lock(shared=True):
-                raise StoreError(f"{self._folder.path} is being repaired")
+        self._presence = self._folder.open_lock("open")
+        if not self._presence.try_lock(shared=True):
+            raise StoreError(f"{self._folder.path} is being repaired")
 
     def _follow(self, view: View) -> View:
         while True:
@@ -112,6 +111,10 @@ class Journal:
             for generation in log.replay():
                 if generation > view.manifest.generation:
                     view = self._publish(view)
+                    if generation > view.manifest.generation:
+                        raise CorruptionError(
+                            f"{self._folder.manifest_path} is an old copy, and is missing changes"
+                        )
                     if view.logs[0] is not log:
                         break
             else:

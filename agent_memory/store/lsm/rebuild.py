@@ -15,6 +15,7 @@ from agent_memory.store.lsm.folder import Folder
 from agent_memory.store.lsm.manifest import Manifest, Run, TableInfo, new_store_id
 from agent_memory.store.lsm.merge import merged_chunks
 from agent_memory.store.lsm.quarantine import Stretch
+from agent_memory.store.lsm.salvage import UNKNOWN_TIME
 from agent_memory.store.lsm.section import Section, section_of
 from agent_memory.store.lsm.stored_keys import hash_key
 from agent_memory.store.lsm.table import Table
@@ -48,6 +49,17 @@ class _Rebuild:
         self._numbers = count(max(self._old.next_table, 1, *(number + 1 for number, _ in self._files)))
 
     def run(self) -> list[str]:
+        try:
+            self._stage()
+        except BaseException:
+            with suppress(OSError):  # On a full disk, the next try needs the room.
+                for _, path in set(self._folder.numbered(self._folder.tables)).difference(self._files):
+                    self._folder.filesystem.remove(path)
+            raise
+        self._folder.commit_manifest()
+        return self._problems
+
+    def _stage(self) -> None:
         folder, old = self._folder, self._old
         logs = [number for number, _ in folder.numbered(folder.logs) if number >= old.first_log]
         sources = [
@@ -68,15 +80,11 @@ class _Rebuild:
                 new_store_id(), old.generation + 1, first_log, last_seq, next(self._numbers), runs, {}, {}
             )
         )
-        folder.commit_manifest()
-        return self._problems
 
     def _sound_tables(self) -> Iterator[TableInfo]:
         """Also those that are newer than the manifest, which may be an old copy."""
         listed = {info.number: info for info in self._old.tables}
-        newer = {
-            number for number, path in self._files if number >= self._old.next_table and path.endswith(".md")
-        }
+        newer = {number for number, _ in self._files if number >= self._old.next_table}
         for number in sorted(newer.union(listed)):
             found = examine_table(self._folder, number, listed.get(number))
             self._problems += found.problems
@@ -122,5 +130,8 @@ class _Rebuild:
 def _union(key: str, sections: Iterable[Section]) -> Section:
     """In any order, and with repeats: a crash leaves both the inputs and the outputs of a compaction."""
     key_hash = hash_key(key.encode())
-    versions = {v.seq: v for section in sections for v in record.versions_in(section.data, key_hash)}
-    return section_of(key, (versions[seq] for seq in sorted(versions)))
+    found = [version for section in sections for version in record.versions_in(section.data, key_hash)]
+    found.sort(
+        key=lambda version: (version.seq, version.at != UNKNOWN_TIME)
+    )  # A real one beats one made anew.
+    return section_of(key, {version.seq: version for version in found}.values())

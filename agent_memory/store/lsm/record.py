@@ -20,6 +20,11 @@ from agent_memory.store.records import Kind, Version
 
 __all__ = ["checksum"]
 
+PREAMBLE = (
+    b"<!-- An Agent Memory table. Read it freely, but do not edit it: every record has a checksum.\n"
+    b"     Under each key come the records that make up its text, newest first, and then its history. -->\n\n"
+)
+
 # A shape is what readers and compaction need to know of some records of one key, without parsing them.
 FINAL = 1  # Older records have no say in what the key says now.
 CLEARS = 2  # Older records are deleted.

@@ -1,25 +1,28 @@
 """Finds what is still sound in a damaged or edited table. Only a record whose checksum holds is believed."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import pairwise
+from operator import itemgetter
 
+from agent_memory.store.keys import LAST_KEY
 from agent_memory.store.lsm import record
 from agent_memory.store.lsm.quarantine import Stretch
-from agent_memory.store.lsm.record import CLEARS, FRAMING, TOMBSTONE, DamagedRecord, checksum
+from agent_memory.store.lsm.record import CLEARS, FRAMING, PREAMBLE, TOMBSTONE, DamagedRecord, checksum
 from agent_memory.store.lsm.section import Section, section_of
 from agent_memory.store.lsm.sidecar import Entry
 from agent_memory.store.lsm.stored_keys import describe, hash_key
-from agent_memory.store.lsm.table_writer import PREAMBLE
 from agent_memory.store.records import Version
 
 _HEADING = re.compile(rb"^## (.+)\n\n", re.MULTILINE)
+_KEY_HEADING = re.compile(rb"## (.+)\n\n<!-- [0-9a-f]{16} ")
 _BOUNDARY = re.compile(rb"(?:## .+\n\n)?<!-- [0-9a-f]{16} |\n*\Z")
 _HEADINGS_TO_TRY = 16
-_UNKNOWN_TIME = datetime.fromtimestamp(0, UTC)
+UNKNOWN_TIME = datetime.fromtimestamp(0, UTC)
 
 
 class Salvage:
@@ -31,47 +34,71 @@ class Salvage:
         self.unreadable: list[Stretch] = []
         self._content = content = _as_before_an_editor(content)
 
-        places = defaultdict(list)
-        for heading in _HEADING.finditer(content):
-            places[heading[1]].append(heading.start())
-        position = shift = 0
-        missed: dict[str, Entry] = {}
-        for key, entry in (index or {}).items():
-            offset, size, head_size, _, seq, _, shape = entry
-            for start in (offset + shift, *places[key.encode()]):
-                if start >= position and _is_sound(data := content[start : start + size], entry):
-                    self._sift(position, start, missed)
-                    self.sections[key] = Section(data, head_size, shape, seq)
-                    position, shift, missed = start + size, start - offset, {}
-                    break
-            else:
-                missed[key] = entry
-        self._sift(position, len(content), missed if index else None)
-
-    def _sift(self, start: int, end: int, expected: Mapping[str, Entry] | None) -> None:
-        """Goes through the bytes between two sound sections."""
-        data = self._content[start:end]
-        found: dict[str, dict[int, Version]] = defaultdict(dict)
-        leftovers, position = [], 0
-        for key, version, record_start, record_end in _records(data, expected):
-            found[key].setdefault(version.seq, version)
-            leftovers.append(
-                (position, data[position:record_start].removesuffix(record.heading(key.encode())))
+        places = self._keep_sound_sections(index or {})
+        missed = {key: entry for key, entry in (index or {}).items() if key not in places}
+        missed_keys, found = list(missed), defaultdict[str, dict[int, Version]](dict)
+        position, previous = 0, ""
+        for key, start in [*sorted(places.items(), key=itemgetter(1)), (LAST_KEY, len(content))]:
+            gap = content[position:start]
+            # Sections may have been moved, too.
+            named = (name.decode(errors="replace") for name in _HEADING.findall(gap))
+            between = (
+                missed_keys[bisect_right(missed_keys, previous) : bisect_left(missed_keys, key)]
+                if gap
+                else []
             )
-            position = record_end
-        leftovers.append((position, data[position:]))
+            expected = {key: missed[key] for key in sorted({*between, *named}) if key in missed}
+            self._sift(gap, position, expected if index else None, found)
+            if key in places:
+                position, previous = max(position, start + len(self.sections[key].data)), key
 
-        bounds = (min(expected), max(expected)) if expected else None
-        for offset, leftover in leftovers:
-            if leftover.strip() not in (b"", PREAMBLE.strip()):
-                self.unreadable.append(Stretch(start + offset, leftover, bounds))
-        for key in sorted(expected or found):
+        for key in missed if index else sorted(found):
             versions = [found[key][seq] for seq in sorted(found[key])]
-            if expected:
-                self._note_loss(key, versions, expected[key])
-                versions = _still_clearing(versions, expected[key])
+            if index:
+                self._note_loss(key, versions, missed[key])
+                versions = _still_clearing(versions, missed[key])
             if versions:
                 self.sections[key] = section_of(key, versions)
+
+    def _keep_sound_sections(self, index: Mapping[str, Entry]) -> dict[str, int]:
+        """Returns where each starts."""
+        headings = defaultdict(list)
+        for heading in _HEADING.finditer(self._content):
+            headings[heading[1]].append(heading.start())
+        places, shift = {}, 0
+        for key, entry in index.items():
+            offset, size, head_size, _, seq, _, shape = entry
+            for start in (max(offset + shift, 0), *headings[key.encode()]):
+                if _is_sound(data := self._content[start : start + size], entry):
+                    self.sections[key] = Section(data, head_size, shape, seq)
+                    places[key], shift = start, start - offset
+                    break
+        return places
+
+    def _sift(
+        self,
+        gap: bytes,
+        start: int,
+        expected: Mapping[str, Entry] | None,
+        found: dict[str, dict[int, Version]],
+    ) -> None:
+        """Goes through the bytes between two sound sections."""
+        leftovers, position = [], 0
+        for key, version, record_start, record_end in _records(gap, expected):
+            found[key].setdefault(version.seq, version)
+            leftovers.append(
+                (position, gap[position:record_start].removesuffix(record.heading(key.encode())))
+            )
+            position = record_end
+        for offset, leftover in [*leftovers, (position, gap[position:])]:
+            if leftover.strip() not in (b"", PREAMBLE.strip()):
+                keys = [
+                    *(expected or ()),
+                    *(name.decode(errors="replace") for name in _KEY_HEADING.findall(leftover)),
+                ]
+                self.unreadable.append(
+                    Stretch(start + offset, leftover, (min(keys), max(keys)) if expected else None)
+                )
 
     def _note_loss(self, key: str, versions: list[Version], entry: Entry) -> None:
         _, size, _, head_checksum, seq, _, shape = entry
@@ -132,4 +159,4 @@ def _still_clearing(versions: list[Version], entry: Entry) -> list[Version]:
     """A lost delete is made anew, or what it deleted would come back from older tables."""
     if not entry[6] & CLEARS or any(version.kind in ("delete", "set") for version in versions):
         return versions
-    return [Version(versions[0].seq - 1 if versions else entry[4], "delete", _UNKNOWN_TIME, ""), *versions]
+    return [Version(versions[0].seq - 1 if versions else entry[4], "delete", UNKNOWN_TIME, ""), *versions]

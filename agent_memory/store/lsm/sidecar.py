@@ -12,7 +12,7 @@ Entry = tuple[int, int, int, int, int, int, int]
 """Of a key's section: offset, size, head size, head checksum, newest sequence number, key hash and shape."""
 
 BLOOM, SLOTS, ENTRIES, KEYS = PARTS = range(4)
-_HEADER = struct.Struct("<12Q")  # Each part's offset, size and checksum.
+_HEADER = struct.Struct("<13Q")  # Each part's offset, size and checksum, then the table's checksum.
 
 KEYS_PER_BLOOM_WORD = 4
 
@@ -63,7 +63,12 @@ def encode(parts: Sequence[bytes], table_checksum: int) -> bytes:
     for index, part in enumerate(parts):
         fields += [offset, len(part), checksum(part, table_checksum ^ index)]
         offset += len(part)
-    return b"".join([_HEADER.pack(*fields), *parts])
+    return b"".join([_HEADER.pack(*fields, table_checksum), *parts])
+
+
+def checksum_of_table(read: Callable[[int, int], bytes]) -> int:
+    """As the sidecar claims. Reading a part with it shows whether that is true."""
+    return int.from_bytes(read(8, _HEADER.size - 8), "little")
 
 
 def read_part(read: Callable[[int, int], bytes], size: int, index: int, table_checksum: int) -> bytes:

@@ -12,14 +12,10 @@ from agent_memory.store.lsm.filesystem import write_file
 from agent_memory.store.lsm.folder import Folder
 from agent_memory.store.lsm.manifest import TableInfo
 from agent_memory.store.lsm.policy import MAX_TABLE_KEYS
+from agent_memory.store.lsm.record import PREAMBLE
 from agent_memory.store.lsm.section import Section
 from agent_memory.store.lsm.stored_keys import hash_key
 from agent_memory.store.timeline import is_final, live
-
-PREAMBLE = (
-    b"<!-- An Agent Memory table. Read it freely, but do not edit it: every record has a checksum.\n"
-    b"     Under each key come the records that make up its text, newest first, and then its history. -->\n\n"
-)
 
 _BLOOM_MASKS = np.array(sidecar.BLOOM_MASKS, np.uint64)
 

@@ -10,6 +10,7 @@ from agent_memory.store.lsm import record
 from agent_memory.store.lsm.filesystem import File, read_fully
 from agent_memory.store.lsm.memtable import MemTable
 from agent_memory.store.lsm.record import checksum
+from agent_memory.store.lsm.stored_keys import hash_key
 
 _MAGIC = b"\xffAM\n"  # UTF-8 never holds 0xFF, so no text can imitate a frame.
 _HEADER = struct.Struct("<4sQQQ")  # Magic, payload size, bytes of the log known to be synced, checksum.
@@ -30,6 +31,8 @@ class Frame(NamedTuple):
     end: int
     synced: int
     payload: bytes
+    is_moved: bool = False
+    """Its records are sound, but it is not where it was written. Only an edit does that."""
 
     @property
     def is_notice(self) -> bool:
@@ -123,7 +126,8 @@ class Log:
         if tail == bytes(len(tail)):
             return b""
         # Another process may have finished the frame since it was read.
-        if any(frame.synced > end for frame in self.salvage(tail, end)) and not self.has_whole_frame():
+        later = (frame for frame in self.salvage(tail, end) if frame.offset > end)
+        if any(frame.synced > end or frame.is_moved for frame in later) and not self.has_whole_frame():
             raise CorruptionError(f"{self.path} is damaged at byte {end:,}")
         return tail.rstrip(b"\0")
 
@@ -139,7 +143,7 @@ class Log:
         """Every whole frame in these bytes of the log, whatever lies between them."""
         position = data.find(_MAGIC)
         while position >= 0:
-            if frame := self._frame_at(data, position, offset):
+            if frame := self._frame_at(data, position, offset) or _moved_frame_at(data, position, offset):
                 yield frame
             position = data.find(_MAGIC, frame.end - offset if frame else position + 1)
 
@@ -174,3 +178,16 @@ class Log:
         if checksum(payload, self._salt + offset + 3 * synced) != expected:
             return None
         return Frame(offset, offset + _HEADER_SIZE + size, synced, payload)
+
+
+def _moved_frame_at(data: bytes, position: int, data_offset: int) -> Frame | None:
+    with suppress(struct.error, record.DamagedRecord, UnicodeDecodeError):
+        _, size, synced, _ = _HEADER.unpack_from(data, position)
+        end = position + _HEADER_SIZE + size
+        if size and end <= len(data) and data[end : end + 1] in (b"", b"\0", _MAGIC[:1]):
+            payload = data[end - size : end]
+            if all(
+                record.versions_in(item, hash_key(key.encode())) for key, item, _ in record.items_in(payload)
+            ):
+                return Frame(data_offset + position, data_offset + end, synced, payload, is_moved=True)
+    return None
