@@ -1,11 +1,13 @@
 """Long-term memory for AI agents: an LSM tree of readable Markdown, with search and semantic compaction."""
 
 from agent_memory.compaction.compactor import SemanticCompactor
+from agent_memory.compaction.lane import PlannedMerge
 from agent_memory.config import Config
 from agent_memory.documents.parser import Document, Parser
 from agent_memory.errors import (
     AgentMemoryError,
     BackgroundError,
+    BudgetError,
     ConflictError,
     CorruptionError,
     InvalidInputError,
@@ -18,6 +20,8 @@ from agent_memory.errors import (
 from agent_memory.importing import ImportReport, import_folder
 from agent_memory.integrity import CheckReport, RepairReport, check_store, repair_store
 from agent_memory.memory import AgentMemory
+from agent_memory.models.chat import Message, Reply
+from agent_memory.models.config import ModelConfig
 from agent_memory.search.hits import Hit, Hits
 from agent_memory.store.lsm.engine import LSMEngine
 from agent_memory.store.records import Version
@@ -27,6 +31,7 @@ __all__ = [
     "AgentMemory",
     "AgentMemoryError",
     "BackgroundError",
+    "BudgetError",
     "CheckReport",
     "CompactionWorker",
     "Config",
@@ -39,11 +44,15 @@ __all__ = [
     "InvalidInputError",
     "InvalidTypeError",
     "LSMEngine",
+    "Message",
+    "ModelConfig",
     "ModelError",
     "NewerFormatError",
     "NotAStoreError",
     "Parser",
+    "PlannedMerge",
     "RepairReport",
+    "Reply",
     "SemanticCompactor",
     "StoreError",
     "Version",

@@ -2,10 +2,14 @@
 
 import os
 from dataclasses import dataclass, field, fields, replace
+from operator import attrgetter
 from typing import Self
 
+from agent_memory import config_file
 from agent_memory.compaction.config import CompactionConfig
 from agent_memory.errors import InvalidInputError, InvalidTypeError
+from agent_memory.models.budget import BudgetConfig
+from agent_memory.models.config import ModelConfig, models_in
 from agent_memory.search.config import SearchConfig
 from agent_memory.store.lsm.config import LSMConfig
 
@@ -26,30 +30,45 @@ class Config:
     compaction: CompactionConfig = field(default_factory=CompactionConfig)
     search: SearchConfig = field(default_factory=SearchConfig)
     background: BackgroundConfig = field(default_factory=BackgroundConfig)
+    budget: BudgetConfig = field(default_factory=BudgetConfig)
+    models: dict[str, ModelConfig] = field(default_factory=dict)
+    """By operation. Naming a model here does not turn merging on: a `SemanticCompactor` does."""
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str] | None = None) -> Self:
+        """From a TOML file: by default `AGENT_MEMORY_CONFIG`, or `~/.config/agent-memory/config.toml`."""
+        settings = config_file.read(path)
+        config = cls(models=models_in(settings))
+        for name in settings.keys() - {"models"}:
+            if name not in _GROUPS:
+                raise InvalidInputError(
+                    f"the config file has no table [{name}]; it takes {', '.join(_GROUPS)} and models"
+                )
+            setattr(config, name, config_file.settings_of(_GROUPS[name], settings[name], name))
+        return config.checked()
 
     def checked(self) -> Self:
         """A copy, so that later changes do not reach an open store."""
         copy = replace(self)
-        for group in fields(self):
-            settings = getattr(self, group.name)
-            if not isinstance(settings, expected := type(getattr(_DEFAULTS, group.name))):
-                raise InvalidTypeError(f"config.{group.name} must be a {expected.__name__}")
-            setattr(copy, group.name, replace(settings))
+        for name, expected in _GROUPS.items():
+            if not isinstance(settings := getattr(self, name), expected):
+                raise InvalidTypeError(f"config.{name} must be a {expected.__name__}")
+            setattr(copy, name, replace(settings))
             for setting in fields(settings):
-                _check(
-                    f"config.{group.name}.{setting.name}", getattr(settings, setting.name), setting.default
-                )
+                _check(f"config.{name}.{setting.name}", getattr(settings, setting.name), setting.default)
         if copy.lsm.durability not in ("disk", "process"):
             raise InvalidInputError(
                 f'config.lsm.durability must be "disk" or "process", not {copy.lsm.durability!r}'
             )
-        for name in ("memtable_bytes", "table_bytes", "level0_runs"):
-            if getattr(copy.lsm, name) < 1:
-                raise InvalidInputError(f"config.lsm.{name} must be at least 1")
+        for name in ("lsm.memtable_bytes", "lsm.table_bytes", "lsm.level0_runs", "budget.concurrent_calls"):
+            if attrgetter(name)(copy) < 1:
+                raise InvalidInputError(f"config.{name} must be at least 1")
         return copy
 
 
-_DEFAULTS = Config()
+_GROUPS = {
+    group.name: type(getattr(Config(), group.name)) for group in fields(Config) if group.name != "models"
+}
 
 
 def _check(name: str, value: object, default: object) -> None:
@@ -57,6 +76,8 @@ def _check(name: str, value: object, default: object) -> None:
     if isinstance(default, bool):
         if not isinstance(value, bool):
             raise InvalidTypeError(f"{name} must be True or False, not {value!r}")
+    elif name.endswith("_dir") and not isinstance(value, str | os.PathLike | None):
+        raise InvalidTypeError(f"{name} must be a path, not {type(value).__name__}")
     elif isinstance(default, int | float):
         kinds, noun = (int, "a whole number") if isinstance(default, int) else (int | float, "a number")
         if isinstance(value, bool) or not isinstance(value, int | float) or not isinstance(value, kinds):

@@ -48,6 +48,10 @@ class ModelError(AgentMemoryError):
     """A chat or embedding model could not be loaded or reached. Stored data is unharmed."""
 
 
+class BudgetError(ModelError):
+    """Today's tokens are spent. Wait until midnight UTC, or raise `config.budget.daily_tokens`."""
+
+
 class BackgroundError(AgentMemoryError):
     """Background work failed and will be retried. `__cause__` is the original error."""
 

@@ -1,13 +1,15 @@
 """`AgentMemory`: the whole public API of one store."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from agent_memory import clock as clocks
 from agent_memory.arguments import MAX_QUERY_BYTES, Item, check_count, optional_time, write_of, writes_of
 from agent_memory.clock import Clock, Time, parse_time, system_clock
 from agent_memory.compaction.compactor import SemanticCompactor
+from agent_memory.compaction.diff import diff_of
+from agent_memory.compaction.lane import PlannedMerge, Progress
 from agent_memory.config import Config, checked_path, data_dir
 from agent_memory.errors import InvalidInputError, InvalidTypeError
 from agent_memory.models.embedder import Embedder
@@ -158,6 +160,16 @@ class AgentMemory:
         records = timeline.in_time_order(self._store.history(self._namespace, key))
         return [record for record in records if record.is_original or record.covers]
 
+    def diff(self, key: str, seq: int | None = None) -> str:
+        """What a version changed, by default the newest, as a unified diff.
+
+        A summary is compared with the text that it stands in for, and any other with the text before it.
+        """
+        check_key(key)
+        if seq is not None:
+            check_count(seq, "seq", least=1)
+        return diff_of(key, self._store.history(self._namespace, key), seq)
+
     def scan(self, prefix: str = "", *, raw: bool = False) -> Iterator[tuple[str, str]]:
         """Keys and texts in key order, as they are at this call. A prefix matches whole segments."""
         check_prefix(prefix)
@@ -211,19 +223,23 @@ class AgentMemory:
         self._store.flush()
         self._runtime.worker.raise_errors(MECHANICAL)
 
-    def compact(self) -> int:
+    def compact(self, progress: Progress | None = None) -> int:
         """Merges every key that has unmerged versions, then all tables. Returns how many keys were merged.
 
-        Called on a namespace, it merges only that namespace's keys.
+        Called on a namespace, it merges only that namespace's keys. `progress` gets the keys done and in all.
         """
         try:
-            merged = self._runtime.merges.drain(self._namespace or None)
+            merged = self._runtime.merges.drain(self._namespace or None, progress)
         finally:
             self._store.compact()
         self._runtime.worker.raise_errors(MECHANICAL)
         return merged
 
-    def index(self, progress: Callable[[int, int], None] | None = None) -> int:
+    def planned_merges(self) -> list[PlannedMerge]:
+        """What `compact` would merge, and the tokens that it would probably take. Changes nothing."""
+        return list(self._runtime.merges.planned(self._namespace or None))
+
+    def index(self, progress: Progress | None = None) -> int:
         """Brings this namespace's search index up to date. `progress` gets the work done and the total."""
         return self._runtime.searcher.index(self._namespace, progress)
 

@@ -71,7 +71,7 @@ class Runtime:
     def merges(self) -> MergeLane:
         with self._merges_lock:
             self._merges = self._merges or MergeLane(
-                self.store, self._compactor, self._config.compaction, self.clock
+                self.store, self._compactor, self._config.compaction, self.clock, self._config.budget
             )
             if self not in _open:
                 self._merges.stop()

@@ -12,8 +12,10 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def no_default_store(monkeypatch, tmp_path):
-    """A test that forgets to name a folder must not reach the developer's own memories."""
+    """A test that forgets to name a folder must not reach the developer's own memories or settings."""
     monkeypatch.setenv("AGENT_MEMORY_DATA_DIR", str(tmp_path / "default"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.delenv("AGENT_MEMORY_CONFIG", raising=False)
 
 
 @pytest.fixture

@@ -1,11 +1,15 @@
 """What a command is made of, and what all commands share."""
 
+import os
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from agent_memory import AgentMemory, AgentMemoryError, Config, SemanticCompactor
+from agent_memory.config import DATA_DIR_VARIABLE
+from agent_memory.models.config import MERGE, ModelConfig, chosen_for
+from agent_memory.models.endpoint import VENDORS
 from agent_memory.store.keys import check_key
 
 
@@ -49,14 +53,40 @@ def command(name: str, *arguments: Argument) -> Callable[[Run], Command]:
 KEY = argument("key", metavar="KEY")
 
 
+COMPACTOR = (
+    argument("--provider", help=f"merge with {', '.join(VENDORS)} or local"),
+    argument("--model", help="the provider's model"),
+    argument("--base-url", metavar="URL", help="an OpenAI-compatible server"),
+)
+
+
+def config_of(args: Namespace) -> Config:
+    config = Config.load(args.config)
+    if args.data_dir is not None or os.environ.get(DATA_DIR_VARIABLE):
+        config.lsm.data_dir = args.data_dir
+    return config
+
+
+def compactor_of(args: Namespace) -> SemanticCompactor | None:
+    """A vendor's key in the environment is no request to send it text. This product's own settings are."""
+    models = config_of(args).models
+    if not (
+        args.model
+        or chosen_for(MERGE, ModelConfig(args.provider, None, args.base_url), models).has_destination
+    ):
+        return None
+    return SemanticCompactor(provider=args.provider, model=args.model, base_url=args.base_url, models=models)
+
+
 @contextmanager
 def opened(
-    args: Namespace, create: bool = False, compactor: SemanticCompactor | None = None
+    args: Namespace, create: bool = False, compactor: SemanticCompactor | None = None, read_only: bool = False
 ) -> Iterator[AgentMemory]:
     """Only a command that adds something creates a store, so that a mistyped folder is an error."""
     if args.namespace is not None:
         check_key(args.namespace, "--namespace")
-    config = Config()
-    config.lsm.create = create
-    with AgentMemory(args.data_dir, config=config, compactor=compactor) as memory:
+    config = config_of(args)
+    config.lsm.create &= create
+    config.lsm.read_only |= read_only
+    with AgentMemory(config=config, compactor=compactor) as memory:
         yield memory if args.namespace is None else memory.namespace(args.namespace)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from agent_memory import AgentMemoryError, ConflictError, InvalidInputError
-from agent_memory.cli import demo, output, reading, safety, upkeep, writing
+from agent_memory.cli import benchmark, demo, output, reading, safety, upkeep, writing
 from agent_memory.cli.command import NotFoundError, Result
 
 COMMANDS = (
@@ -16,6 +16,7 @@ COMMANDS = (
     reading.get,
     reading.search,
     reading.history,
+    reading.diff,
     reading.ls,
     writing.delete,
     writing.revert,
@@ -28,6 +29,7 @@ COMMANDS = (
     safety.check,
     safety.repair,
     safety.backup,
+    benchmark.bench,
     demo.demo,
 )
 
@@ -68,6 +70,11 @@ def _parse(argv: Sequence[str]) -> Namespace:
     shared.add_argument(
         "--data-dir", metavar="DIR", help="default: $AGENT_MEMORY_DATA_DIR, or ~/.agent-memory"
     )
+    shared.add_argument(
+        "--config",
+        metavar="FILE",
+        help="default: $AGENT_MEMORY_CONFIG, or ~/.config/agent-memory/config.toml",
+    )
     shared.add_argument("--namespace", metavar="NAME", help="work in this key space")
     shared.add_argument("--json", action="store_true", help="print one JSON object")
 
@@ -83,7 +90,7 @@ def _parse(argv: Sequence[str]) -> Namespace:
             subparser.add_argument(*flags, **options)
 
     args, extra = parser.parse_known_args(
-        argv or ["--help"], Namespace(data_dir=None, namespace=None, json=False)
+        argv or ["--help"], Namespace(data_dir=None, config=None, namespace=None, json=False)
     )
     # argparse gives up on an optional TEXT once an option has come between it and KEY.
     text = (

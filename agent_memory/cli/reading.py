@@ -67,6 +67,16 @@ def history(args: Namespace) -> Result:
     return Result(data, "\n\n".join(map(output.version_text, versions)))
 
 
+@command("diff", KEY, argument("--seq", type=int, help="the version or summary (default: the newest)"))
+def diff(args: Namespace) -> Result:
+    """Show what a version or a merge changed."""
+    with opened(args) as memory:
+        if memory.get(args.key) is None:
+            raise NotFoundError(f"there is no key {args.key!r}")
+        text = memory.diff(args.key, args.seq)
+    return Result({"key": args.key, "diff": text}, text or "It changed nothing.")
+
+
 @command(
     "ls",
     argument("prefix", metavar="PREFIX", nargs="?", default=""),

@@ -4,13 +4,13 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from agent_memory import check_store, repair_store
-from agent_memory.cli.command import Result, argument, command, opened
+from agent_memory.cli.command import Result, argument, command, config_of, opened
 
 
 @command("check")
 def check(args: Namespace) -> Result:
     """Verify every file of the store."""
-    report = check_store(args.data_dir)
+    report = check_store(config_of(args).lsm.data_dir)
     lines = [f"Invalid front matter in {fault}" for fault in report.front_matter_faults] + report.problems
     lines.append(
         "The store is damaged. Run `agent-memory repair`." if report.problems else "The store is sound."
@@ -21,7 +21,7 @@ def check(args: Namespace) -> Result:
 @command("repair")
 def repair(args: Namespace) -> Result:
     """Rebuild indexes, salvage what is sound, and set damaged bytes aside."""
-    report = repair_store(args.data_dir)
+    report = repair_store(config_of(args).lsm.data_dir)
     lines = [*report.problems, "Repaired." if report.problems else "There was nothing to repair."]
     if report.kept:
         lines.append("Unreadable bytes are kept in these files. An erase removes any that may hold its keys.")

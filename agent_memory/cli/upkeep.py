@@ -1,54 +1,64 @@
 """Commands that look after the store as a whole."""
 
-import os
 from argparse import Namespace
 from typing import Any
 
-from agent_memory import SemanticCompactor
 from agent_memory.cli import output
-from agent_memory.cli.command import Result, argument, command, opened
-
-_COMPACTOR = (
-    argument("--provider", help='merge histories with "openai", "mistral" or "local", from now on'),
-    argument("--model", help="the provider's model"),
-    argument("--base-url", metavar="URL", help="an OpenAI-compatible server"),
-)
-
-
-def _compactor(args: Namespace) -> SemanticCompactor | None:
-    """A vendor's key in the environment is no request to send it text. This product's own variables are."""
-    is_in_environment = os.environ.get("AGENT_MEMORY_LLM_PROVIDER") or os.environ.get(
-        "AGENT_MEMORY_LLM_BASE_URL"
-    )
-    if not (args.provider or args.model or args.base_url or is_in_environment):
-        return None
-    return SemanticCompactor(provider=args.provider, model=args.model, base_url=args.base_url)
+from agent_memory.cli.command import COMPACTOR, Result, argument, command, compactor_of, opened
 
 
 def _merging_remark(merging: dict[str, Any]) -> str:
+    if merging["delayed_by"] and merging["compactor"]:
+        return f" Still waiting: {output.count(merging['backlog'], 'key')}, as {merging['delayed_by']}."
     if merging["backlog"]:
         return f" Waiting for a model: {output.count(merging['backlog'], 'key')}. Give --provider."
     return "" if merging["merger"] else " This store does not merge histories; --provider turns that on."
 
 
-@command("compact", *_COMPACTOR)
+@command(
+    "compact", *COMPACTOR, argument("--dry-run", action="store_true", help="only show what would be merged")
+)
 def compact(args: Namespace) -> Result:
     """Merge unmerged histories, then all tables."""
-    with opened(args, compactor=_compactor(args)) as memory:
-        memory.compact()
+    if args.dry_run:
+        return _dry_run(args)
+    with (
+        opened(args, compactor=compactor_of(args)) as memory,
+        output.progress_bar("Merging", "keys") as progress,
+    ):
+        memory.compact(progress)
         stats = memory.stats()
     merging, tables = stats["compaction"], stats["store"]["tables"]
     text = f"Merged {output.count(merging['merges'], 'key')}, and left {output.count(tables, 'table')}."
-    data = {"merged": merging["merges"], "backlog": merging["backlog"], "tables": tables}
+    if merging["fallbacks"]:
+        text += f" The local merger stood in for {merging['fallbacks']:,}; `history` says why."
+    data = {"merged": merging["merges"], "tables": tables}
+    data |= {name: merging[name] for name in ("backlog", "fallbacks", "tokens_today")}
     return Result(data, text + _merging_remark(merging))
 
 
+def _dry_run(args: Namespace) -> Result:
+    with opened(args, compactor=compactor_of(args), read_only=True) as memory:
+        planned, merging = memory.planned_merges(), memory.stats()["compaction"]
+    tokens, left = (
+        sum(merge.estimated_tokens for merge in planned),
+        merging["daily_tokens"] - merging["tokens_today"],
+    )
+    rows = [[_bound(merge._asdict()), *merge[2:]] for merge in planned]
+    text = output.table(["KEY", "VERSIONS", "CHARACTERS", "TOKENS"], rows) + "\n" if rows else ""
+    text += f"Would merge {output.count(len(planned), 'key')}"
+    text += f", for about {tokens:,} tokens of the {max(left, 0):,} left today." if tokens else "."
+    if not merging["compactor"] and merging["merger"] != "local":
+        text += _merging_remark(merging)
+    return Result({"merges": [merge._asdict() for merge in planned], "estimated_tokens": tokens}, text)
+
+
 @command(
-    "maintain", *_COMPACTOR, argument("--no-index", action="store_true", help="leave the search index alone")
+    "maintain", *COMPACTOR, argument("--no-index", action="store_true", help="leave the search index alone")
 )
 def maintain(args: Namespace) -> Result:
     """Do all background work that is due: merges, flushes, compaction and indexing."""
-    with opened(args, compactor=_compactor(args)) as memory:
+    with opened(args, compactor=compactor_of(args)) as memory:
         memory.wait()
         views = [] if args.no_index else [memory]
         if views and args.namespace is None:

@@ -1,230 +1,167 @@
-"""Holds a model's proposal against its sources. When in doubt it rejects: that only costs a local merge."""
+"""Holds a model's proposal against its sources. When in doubt it rejects: that only costs a local merge.
+
+Names, numbers and dates are compared exactly. What was reworded is put to a model that judges entailment.
+"""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from agent_memory.compaction import claims, dates, structure
+from agent_memory.compaction.claims import Claim
+from agent_memory.compaction.dates import DATE
 from agent_memory.compaction.evolution import Evolution, Superseded
-from agent_memory.compaction.statements import Statement, code_of, open_fence, statements_of
-from agent_memory.compaction.wording import NEGATION, specifics_of, stem, terms_of, tokens_of
+from agent_memory.compaction.faults import Fault, form_faults
+from agent_memory.compaction.statements import Statement
+from agent_memory.compaction.tense import Sentence, Tenses
+from agent_memory.compaction.wording import CHANGE, specifics_of, terms_of
 from agent_memory.models.chat import Reply
+from agent_memory.models.entailment import Judge
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_MONTH = "|".join(f"{name[:3].title()}(?:{name[3:]})?" for name in _MONTHS)
-_DATE = re.compile(
-    r"\b(?P<iso>\d{4}-\d\d(?:-\d\d)?)\b"
-    rf"|\b(?:(?P<day>\d\d?)(?:st|nd|rd|th)? )?(?P<month>{_MONTH})\b"
-    r"(?: (?P<day_after>\d\d?)(?:st|nd|rd|th)?\b)?(?:,? (?P<year>\d{4})\b)?"
-    r"|\b(?P<year_alone>\d{4})\b"
-)
-_REFUSAL = re.compile(
-    r"\W*(?:(?:I am |I.m )?sorry\b|I apologi[sz]e|as an AI\b"
-    r"|I(?: can.?t| cannot| won.t| am unable|.m unable)\b)",
-    re.IGNORECASE,
-)
-_CLAUSE_BREAK = re.compile(
-    r"[;()\u2014]|\b(?:but|whereas)\b|(?=\b(?:now|currently|previously|formerly|before (?:that|\w+ing)|then"
-    r"|instead of|rather than|having|after|replacing)\b)",
-    re.IGNORECASE,
-)
-_CHANGE = re.compile(r"\b((?:switch|mov|chang|transition|migrat|went)\w* from .{1,200}?) to\b", re.IGNORECASE)
-_PAST = re.compile(
-    r"\b(?:previous(?:ly)?|former(?:ly)?|earlier|until|used to|no longer|originally|initially|superseded"
-    r"|in the past|before that)\b",
-    re.IGNORECASE,
-)
-_MAYBE_PAST = re.compile(
-    r"\b(?:was|were|had|(?<!is )(?<!are )\w{2,}ed(?! to\b)|from|before|after|once|then|instead of|rather than"
-    r"|replacing|history)\b",
-    re.IGNORECASE,
-)
-_PRESENT = re.compile(r"\b(?:now|currently|still)\b", re.IGNORECASE)
-_LOOP_WORDS = 4
+_ABBREVIATION = re.compile("[A-Z]{2,3}s?")  # May stand for words of the sources, so the judge decides.
+_FIELD_NAME = re.compile(r"^[a-z][A-Za-z_ ]{0,24}:(?= )")  # A sentence can say the same without it.
+_ADDITION = re.compile(r"\b(?:also|too|as well|another|in addition)\b", re.IGNORECASE)
+_DIGIT = re.compile(r"\d")
+_MAX_SUSPECTS = 3
+_MAX_REWORDED_TERMS = 2
 
 
-class Fault(NamedTuple):
-    kind: str
-    detail: str
-
-    def __str__(self) -> str:
-        return f"{self.kind}: {self.detail}"
-
-
-class _Clause(NamedTuple):
-    text: str
-    terms: set[str]
-    is_past: bool
-    may_be_past: bool
+class Verdict(NamedTuple):
+    fault: Fault | None
+    told: Sequence[Superseded] = ()
+    """The earlier statements that the proposal accounts for."""
+    corrected: Sequence[Superseded] = ()
+    """Statements of the raw text that an append has corrected, and that the proposal leaves out."""
 
 
 class Checker:
-    def __init__(self, key: str, evolution: Evolution) -> None:
-        self._evolution = evolution
-        old = [entry.statement for entry in evolution.superseded if entry.statement.kind != "field"]
-        self._sources = "\n".join([evolution.document.body, *(statement.text for statement in old)])
-        self._source_words = set(self._sources.split())
-        self._source_wording = {statement.text for statement in evolution.current}
-        self._current_terms = terms_of(evolution.text) | terms_of(key.replace("/", " "))
-        self._old_terms = set[str]().union(*(terms_of(statement.text) for statement in old))
-        self._known_terms = self._current_terms | self._old_terms | terms_of(key)
-        self._known_dates = {(day.year, day.month, day.day) for day in evolution.dates}
-        self._known_dates |= {_date_of(found) for found in _DATE.finditer(self._sources)}
-        # Room for the sources, a date on each old statement, and some connecting words.
-        self.max_chars = round(1.25 * len(self._sources)) + 40 * len(old) + 200
+    def __init__(self, key: str, stage: Evolution, judge: Judge) -> None:
+        self._stage, self._judge = stage, judge
+        self._current_terms = terms_of(stage.text)
+        self._earlier_terms = terms_of("\n".join(entry.statement.text for entry in stage.superseded))
+        self._key_terms = terms_of(re.sub(r"[/_-]", " ", key)) | terms_of(key)
+        self._known_terms = self._current_terms | self._earlier_terms | self._key_terms
+        self._known_dates = {(day.year, day.month, day.day) for day in stage.dates}
+        self._known_dates |= set(map(dates.parts_of, DATE.finditer(stage.sources)))
 
-    def fault_in(self, reply: Reply) -> Fault | None:
-        return next(self._form_faults(reply), None) or next(self._content_faults(reply.text), None)
+    def verdict_on(self, reply: Reply) -> Verdict:
+        if fault := next(form_faults(reply, self._stage), None):
+            return Verdict(fault)
+        corrections = self._corrections(reply.text)
+        replaced = {term for old, new in corrections.items() for term in _replaced(old.text, new.text)}
+        old_terms = self._earlier_terms - self._current_terms | replaced
+        tenses = Tenses(self._stage, old_terms, self._current_terms - self._earlier_terms - replaced)
+        sentences = list(tenses.sentences_of(reply.text))
+        present = [sentence.present for sentence in sentences if sentence.present]
 
-    def left_out_of(self, proposal: str) -> list[Superseded]:
-        """The earlier statements that `proposal` says nothing about, and the earlier front matter."""
-        mentioned = terms_of(proposal)
-
-        def is_left_out(statement: Statement) -> bool:
-            specifics = set(map(stem, specifics_of(statement.text))) - self._current_terms
-            distinctive = specifics or terms_of(statement.text) - self._current_terms
-            return statement.kind == "field" or 2 * len(distinctive & mentioned) < len(distinctive)
-
-        return [entry for entry in self._evolution.superseded if is_left_out(entry.statement)]
-
-    def _form_faults(self, reply: Reply) -> Iterator[Fault]:
-        text = reply.text
-        if reply.finish == "refused" or (_REFUSAL.match(text) and text[:20] not in self._sources):
-            yield Fault("refused", "it declines the task")
-        if not any(map(str.isalnum, text)):
-            yield Fault("empty", "it holds no text")
-        if _most_repeats(text[: 2 * self.max_chars]) > 2 + max(
-            _most_repeats(self._sources), len(self._evolution.superseded)
+        faults = (
+            *self._inventions(sentences),
+            *structure.faults(self._stage, reply.text, terms_of("\n".join(present))),
+            *self._losses(present, corrections),
+            *self._misplaced(sentences, replaced),
+        )
+        if fault := next(iter(faults), None) or claims.first_unproven(
+            self._claims(present, corrections, replaced), self._judge
         ):
-            yield Fault("looping", "it repeats itself")
-        if reply.finish == "truncated" or (open_fence(text) and not open_fence(self._evolution.text)):
-            yield Fault("truncated", "it stops before its end")
-        if len(text) > self.max_chars:
-            yield Fault("oversized", f"it is longer than {self.max_chars} characters")
-        if any(
-            not char.isprintable() and not char.isspace() and char not in self._sources for char in set(text)
+            return Verdict(fault)
+        mentioned, said_on = terms_of(reply.text), self._stage.said_on
+        told = [entry for entry in self._stage.superseded if self._is_told(entry.statement, mentioned)]
+        left_out = [(old, new) for old, new in corrections.items() if not terms_of(old.text) <= mentioned]
+        return Verdict(
+            None, told, [Superseded(old, [(said_on[old.text], said_on[new.text])]) for old, new in left_out]
+        )
+
+    def _corrections(self, proposal: str) -> dict[Statement, Statement]:
+        """Statements that the proposal does not repeat, each with a later append that says it has changed."""
+        stage, corrections = self._stage, {}
+        for position, new in enumerate(stage.current):
+            if new.text in stage.appended and CHANGE.search(new.text):
+                terms, earlier = terms_of(new.text), stage.current[:position][::-1]
+                suspects = sorted(earlier, key=lambda old: -len(terms_of(old.text) & terms))[:_MAX_SUSPECTS]
+                for old in suspects:
+                    if old.text not in proposal and old.text in stage.said_on and self._contradicts(new, old):
+                        corrections[old] = new
+                        break
+        return corrections
+
+    def _contradicts(self, new: Statement, old: Statement) -> bool:
+        """The judge finds contradictions between unrelated texts, so they must have something in common."""
+        has_numbers = all(_DIGIT.search(statement.text) for statement in (new, old))
+        has_no_subject = CHANGE.match(new.text) and specifics_of(new.text) and specifics_of(old.text)
+        if _ADDITION.search(new.text) or not (
+            has_numbers or has_no_subject or terms_of(new.text) & terms_of(old.text)
         ):
-            yield Fault("garbled", "it holds characters that are not text")
-        if text.startswith(("{", '["')) and text[0] not in self._sources:
-            yield Fault("garbled", "it is JSON, not Markdown")
-
-    def _content_faults(self, proposal: str) -> Iterator[Fault]:
-        said = list(statements_of(proposal))
-        for statement in said:
-            if invention := self._invention_in(statement):
-                yield Fault("invented", f"the sources do not say {invention!r:.120}")
-        sentences = list(self._clauses_of(said))
-        clauses = [clause for sentence in sentences for clause in sentence]
-        # "Alex once used Go but now uses Rust" names Alex only in the past, so old words count anywhere.
-        standing = {
-            term
-            for clause in clauses
-            for term in clause.terms
-            if not clause.is_past or term in self._old_terms
-        }
-        repeated = {sentence[0].text for sentence in sentences if not sentence[0].is_past}
-        for statement in self._evolution.current:
-            if statement.text not in repeated and not self._is_kept(statement.text, sentences, standing):
-                yield Fault("lost", f"it no longer says {statement.text!r:.120}")
-        if code_of(self._evolution.document.body) not in code_of(proposal):
-            yield Fault("lost", "it changes the current text's fenced code")
-        for clause in clauses:
-            if not clause.may_be_past and clause.terms & self._old_terms - self._current_terms:
-                yield Fault("outdated", f"it gives {clause.text.strip()!r:.120} as current")
-            # One word can be a fact ("allergic to wheat"), so what is given as true may add none.
-            if not clause.is_past and terms_of(self._without_added_dates(clause.text)) - self._known_terms:
-                yield Fault("invented", f"the sources do not say {clause.text.strip()!r:.120}")
-
-    def _invention_in(self, statement: Statement) -> str | None:
-        for found in _DATE.finditer(statement.text):
-            wanted = _date_of(found)
-            if found[0] not in self._sources and not any(
-                all(part in (0, known_part) for part, known_part in zip(wanted, known, strict=True))
-                for known in self._known_dates
-            ):
-                return found[0]
-        text = self._without_added_dates(statement.text)
-        for token in specifics_of(text):
-            if stem(token) not in self._known_terms and token not in self._source_words:
-                return token
-        terms = terms_of(text)
-        unsupported = terms - self._known_terms
-        return statement.text if len(unsupported) >= max(2, len(terms) / 2) else None
-
-    def _without_added_dates(self, text: str) -> str:
-        return _DATE.sub(lambda found: found[0] if found[0] in self._sources else " ", text)
-
-    def _clauses_of(self, statements: list[Statement]) -> Iterator[list[_Clause]]:
-        """Each statement's clauses. Those under a heading or lead-in such as "Earlier:" are past."""
-        lead_in, section = "", ""
-        for statement in statements:
-            text = statement.text
-            if statement.section != section:
-                lead_in = section = statement.section
-            is_lead_in = statement.kind == "prose" and text.rstrip("*_").endswith(":")
-            if is_lead_in:
-                lead_in = text
-            under_past = bool(_PAST.search(lead_in)) and lead_in not in self._source_wording
-            if text in self._source_wording:
-                yield [_Clause(text, terms_of(text), under_past, True)]
-                continue
-            clauses: list[_Clause] = []
-            after_past = under_past
-            for piece in _CLAUSE_BREAK.split(_CHANGE.sub(r"\1; now", text)):
-                is_present = bool(_PRESENT.search(piece))
-                is_past = not is_present and (under_past or bool(_PAST.search(piece)))
-                after_past = not is_present and (after_past or is_past or bool(_MAYBE_PAST.search(piece)))
-                terms = terms_of(piece)
-                if is_past and clauses and not terms_of(_DATE.sub("", piece)) and _DATE.search(piece):
-                    clauses[-1] = clauses[-1]._replace(is_past=True, may_be_past=True)  # "Go (until May)"
-                clauses.append(_Clause(piece, terms, is_past, after_past))
-            yield clauses
-
-    def _is_kept(self, statement: str, sentences: list[list[_Clause]], standing: set[str]) -> bool:
-        terms = terms_of(statement)
-        if not terms:  # Nothing to recognise a rewording by.
-            return any(statement.rstrip(".") in clause.text for sentence in sentences for clause in sentence)
-        if _PAST.search(statement):  # It speaks of the past itself.
-            standing = {term for sentence in sentences for clause in sentence for term in clause.terms}
-        if not terms <= standing:
             return False
+        judgement = self._judge.judge(new.text, old.text)
+        return judgement is not None and judgement.contradicts > 0.5
 
-        # Its words must stand together, be affirmed or denied as they were, and not trade places.
-        news = terms - self._old_terms or terms
-        is_denial = bool(NEGATION.search(statement))
-        for sentence in sentences:
-            telling = [clause for clause in sentence if clause.terms & news]
-            if not _PAST.search(statement):
-                telling = [clause for clause in telling if not clause.is_past]
-            told = {term for clause in telling for term in clause.terms & news}
-            if (
-                len(told) > len(news) / 2
-                and is_denial == any(NEGATION.search(clause.text) for clause in telling)
-                and _keeps_order(statement, " ".join(clause.text for clause in sentence))
-            ):
-                return True
-        return False
+    def _inventions(self, sentences: list[Sentence]) -> Iterator[Fault]:
+        for text in (text for sentence in sentences for text in (sentence.present, *sentence.past)):
+            for found in DATE.finditer(text):
+                if not any(dates.agrees(dates.parts_of(found), known) for known in self._known_dates):
+                    yield Fault("invented", f"the sources do not say {found[0]!r}")
+            for term, token in specifics_of(DATE.sub("then", text)).items():
+                if term not in self._known_terms and not _ABBREVIATION.fullmatch(token):
+                    yield Fault("invented", f"the sources do not say {token!r:.120}")
+
+    def _losses(self, present: list[str], corrections: dict[Statement, Statement]) -> Iterator[Fault]:
+        said = terms_of("\n".join(present))
+        for statement in self._stage.current:
+            missing = specifics_of(_FIELD_NAME.sub("Field:", statement.text)).keys() - said
+            if correction := corrections.get(statement):
+                # It may lose what the correction replaces, and no more.
+                added = specifics_of(correction.text).keys() - terms_of(statement.text)
+                gone = terms_of(statement.text) - said - _replaced(statement.text, correction.text)
+                is_lost = len(missing) > len(added) or bool(gone & missing) or len(gone) > _MAX_REWORDED_TERMS
+            else:
+                is_lost = bool(missing)
+            if is_lost:
+                yield claims.lost(statement.text)
+
+    def _misplaced(self, sentences: list[Sentence], replaced: set[str]) -> Iterator[Fault]:
+        """An old value given as current, a current one given as past, or a date on the wrong one."""
+        old_terms = self._earlier_terms - self._current_terms - self._key_terms
+        for present, past in sentences:
+            if specifics_of(DATE.sub("then", present)).keys() & old_terms:
+                yield Fault("outdated", f"it gives {present!r:.120} as current")
+            for text in past:
+                terms = terms_of(DATE.sub("", text))
+                is_old = terms & (old_terms | replaced)
+                if (
+                    not is_old
+                    and specifics_of(DATE.sub("then", text)).keys() - self._earlier_terms - self._key_terms
+                ):
+                    yield Fault("invented", f"the sources do not give {text.strip()!r:.120} as past")
+                if len(terms - self._known_terms) > max(2, len(terms) / 2):
+                    yield Fault("invented", f"the sources do not say {text.strip()!r:.120}")
+
+    def _claims(
+        self, present: list[str], corrections: dict[Statement, Statement], replaced: set[str]
+    ) -> list[Claim]:
+        current = self._stage.current
+        standing = [s.text for s in current if s not in corrections and s.kind != "heading"]
+        # What was corrected still vouches for the rest of its statement.
+        vouching = [
+            " ".join(word for word in s.text.split() if not terms_of(word) & replaced)
+            if s in corrections
+            else s.text
+            for s in current
+        ]
+        news = {s.text for s in current if s.text in self._stage.appended and CHANGE.search(s.text)}
+        known = self._current_terms | self._key_terms
+        return [
+            *claims.kept(standing, present, news),
+            *claims.supported(present, vouching, known, self._earlier_terms),
+        ]
+
+    def _is_told(self, statement: Statement, mentioned: set[str]) -> bool:
+        specifics = specifics_of(statement.text).keys() - self._current_terms
+        distinctive = terms_of(statement.text) - self._current_terms
+        return specifics <= mentioned and 2 * len(distinctive & mentioned) >= len(distinctive)
 
 
-def _keeps_order(statement: str, rewording: str) -> bool:
-    """Whether the names and numbers that both hold come in the same order."""
-    words = [stem(token) for token in tokens_of(rewording)]
-    shared, rest = set(words), iter(words)
-    return all(word in rest for word in map(stem, specifics_of(statement)) if word in shared)
-
-
-def _date_of(found: re.Match[str]) -> tuple[int, int, int]:
-    """Year, month and day, with 0 for a part that is not given."""
-    if found["iso"]:
-        year, month, day, *_ = *map(int, found["iso"].split("-")), 0
-        return year, month, day
-    month = next(
-        (n for n, name in enumerate(_MONTHS, 1) if name.startswith((found["month"] or "-").lower())), 0
-    )
-    return int(found["year"] or found["year_alone"] or 0), month, int(found["day"] or found["day_after"] or 0)
-
-
-def _most_repeats(text: str) -> int:
-    words = tokens_of(text.lower())
-    runs = Counter(zip(*(words[start:] for start in range(_LOOP_WORDS)), strict=False))
-    return max(runs.values(), default=0)
+def _replaced(old: str, new: str) -> set[str]:
+    """The terms of a statement that its correction may have replaced: numbers by numbers, names by names."""
+    kinds = {bool(_DIGIT.search(term)) for term in specifics_of(new).keys() - terms_of(old)}
+    alike = {term for term in specifics_of(old) if bool(_DIGIT.search(term)) in kinds}
+    return (alike or terms_of(old)) - terms_of(new)

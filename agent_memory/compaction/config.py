@@ -1,6 +1,7 @@
-"""When the semantic lane merges a key."""
+"""When keys are merged, and how large their summaries get: `config.compaction`."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(slots=True)
@@ -14,3 +15,9 @@ class CompactionConfig:
     """
     lease_seconds: float = 900.0
     """How long other processes leave a key to the one that is merging it."""
+    full_record_chars: int = 1500
+    """This much of what a key said before is told in full, newest first. The rest is cut down to its gist."""
+    max_record_bytes: int = 64 * 1024
+    """The most that a summary adds to the current text. What does not fit is still in the key's history."""
+    judge_dir: str | Path | None = None
+    """A folder with the model that checks rewordings. By default `AGENT_MEMORY_JUDGE_DIR`, or a download."""

@@ -34,6 +34,17 @@ class Evolution:
     superseded: list[Superseded]
     """Each once, the most recently withdrawn first."""
     dates: frozenset[date]
+    said_on: dict[str, date]
+    """When each current statement was written, if there are appends."""
+    appended: frozenset[str]
+
+    @property
+    def sources(self) -> str:
+        return "\n".join([self.text, *(entry.statement.text for entry in self.superseded)])
+
+    @property
+    def has_appends(self) -> bool:
+        return any(statement.text in self.appended for statement in self.current)
 
 
 def evolution_of(originals: Sequence[Version]) -> Evolution:
@@ -68,6 +79,8 @@ def evolution_of(originals: Sequence[Version]) -> Evolution:
                 said.setdefault(identity, (statement, version.at.date()))
     withdraw(list(said), parts[0].at.date())
 
+    by_part = [(part, statements_of(part.text)) for part in parts] if len(parts) > 1 else []
+    said_in = {statement.text: part for part, statements in by_part for statement in statements}
     return Evolution(
         text=text,
         document=document,
@@ -75,6 +88,8 @@ def evolution_of(originals: Sequence[Version]) -> Evolution:
         current=[statement for statement in current if statement.kind != "field"],
         superseded=list(reversed(superseded.values())),
         dates=frozenset(version.at.date() for version in originals),
+        said_on={text: part.at.date() for text, part in said_in.items()},
+        appended=frozenset(text for text, part in said_in.items() if part is not parts[0]),
     )
 
 

@@ -2,33 +2,45 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from enum import Enum, auto
+from functools import partial
 from itertools import islice
-from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 import xxhash
 
 from agent_memory.clock import Clock, now
-from agent_memory.compaction.compactor import Merge, SemanticCompactor
+from agent_memory.compaction import status
+from agent_memory.compaction.compactor import SemanticCompactor
 from agent_memory.compaction.config import CompactionConfig
+from agent_memory.compaction.dispatch import in_threads
 from agent_memory.compaction.policy import Due, Plan, plan_merge
-from agent_memory.compaction.queue import Candidate, MergeQueue
-from agent_memory.errors import CorruptionError, ModelError, StoreError
-from agent_memory.store import keys
+from agent_memory.compaction.queue import Candidate, MergeQueue, in_turns
+from agent_memory.errors import BudgetError, CorruptionError, ModelError, StoreError
+from agent_memory.log import warn
+from agent_memory.models.budget import Budget, BudgetConfig
 from agent_memory.store.protocol import Store
-from agent_memory.store.records import Summary, Version, Write
-
-_MERGER_KEY = keys.INTERNAL + "compaction/merger"
-_LOCAL, _MODEL = "local", "model"
+from agent_memory.store.records import Summary, Version
 
 _MERGES_PER_STEP = 16
 _KEYS_PER_BUSY_STEP = 256
 _RECORDS_PER_BUSY_STEP = 200
 _FAILURES_IN_AN_OUTAGE = 3
 _POLL_SECONDS = 0.02
+_OVER_BUDGET_SECONDS = 60.0
+
+Progress = Callable[[int, int], None]
+
+
+class PlannedMerge(NamedTuple):
+    namespace: str
+    key: str
+    versions: int
+    chars: int
+    """Of those versions together."""
+    estimated_tokens: int
 
 
 class _Outcome(Enum):
@@ -42,14 +54,21 @@ class MergeLane:
     """Safe to drive from several threads and processes. No lock that a reader or writer needs is held."""
 
     def __init__(
-        self, store: Store, compactor: SemanticCompactor | None, config: CompactionConfig, clock: Clock
+        self,
+        store: Store,
+        compactor: SemanticCompactor | None,
+        config: CompactionConfig,
+        clock: Clock,
+        budget: BudgetConfig | None = None,
     ) -> None:
         self._store = store
         self._own_compactor = compactor
         self._config = config
         self._clock = clock
         self._queue = MergeQueue(store)
+        self._merger, self._delay = status.Recorded(store, "merger"), status.Recorded(store, "delay")
         self._stopped = threading.Event()
+        self._budget = Budget(store, budget or BudgetConfig(), clock, self._stopped)
         self._step_lock = threading.Lock()  # An idle step that finds nothing must mean that all is done.
         self._commit_lock = threading.Lock()  # Held for every write, so that none follows `stop`.
         self._steps = 0
@@ -59,6 +78,7 @@ class MergeLane:
         self._last_merge_at: str | None = None
         self._damaged: set[tuple[str, str]] = set()
         self._failures_by_key = Counter[tuple[str, str]]()
+        self._over_budget_at: dict[str, float] = {}
         with suppress(StoreError):  # A full disk must not prevent reading. The next step tries again.
             self._compactor()
 
@@ -70,16 +90,18 @@ class MergeLane:
                 return False
             self._steps += 1
             threshold = Due.WHEN_IDLE if idle else Due.NOW
-
-            def attempt(candidate: Candidate) -> _Outcome:
-                is_resting = not idle and candidate.rests_until_step > self._steps
-                if is_resting or self._look_at(candidate) < threshold:
-                    return _Outcome.NOT_DUE
-                return self._merge(compactor, candidate, threshold)
-
             self._queue.refresh()
-            turns = islice(self._queue.rotation(), None if idle else _KEYS_PER_BUSY_STEP)
-            outcomes = self._each(turns, attempt, _MERGES_PER_STEP)
+            due = (
+                candidate
+                for candidate in islice(self._queue.rotation(), None if idle else _KEYS_PER_BUSY_STEP)
+                if (idle or candidate.rests_until_step <= self._steps)
+                and self._look_at(candidate) >= threshold
+            )
+            attempt = partial(self._merge, compactor, threshold=threshold)
+            outcomes, failure = self._each(compactor, due, attempt, _MERGES_PER_STEP)
+            # A spent budget is no fault, and backing off would hold up the namespaces that have some left.
+            if failure and not isinstance(failure, BudgetError):
+                raise failure
             # After a lost race the key may still be due, so the caller must not take the lane for finished.
             did_work = outcomes[_Outcome.MERGED] + outcomes[_Outcome.LOST_RACE] > 0
             # Only a process that has just merged saves the cursor, so a merely opened store stays as it is.
@@ -91,15 +113,14 @@ class MergeLane:
                     self._queue.save_cursor()
             return did_work
 
-    def drain(self, namespace: str | None) -> int:
+    def drain(self, namespace: str | None, progress: Progress | None = None) -> int:
         """Merges every key that has unmerged versions now, in one namespace or in all. Returns how many."""
         compactor = self._compactor()
         if compactor is None:
             return 0
-        names = [name for name in self._store.revisions(None).keys if namespace in (None, name[0])]
-        names.sort(
-            key=lambda name: self._failures_by_key[name]
-        )  # A few bad keys must not pass for an outage.
+        candidates = self._revised(namespace)
+        # A few bad keys must not pass for an outage.
+        candidates.sort(key=lambda candidate: self._failures_by_key[candidate.name])
 
         def attempt(candidate: Candidate) -> _Outcome:
             sources = self._plan(candidate)[0].sources
@@ -113,75 +134,132 @@ class MergeLane:
                     break
             return _Outcome.NOT_DUE
 
-        return self._each((Candidate(*name) for name in names), attempt, len(names))[_Outcome.MERGED]
+        self._over_budget_at.clear()
+        outcomes, failure = self._each(compactor, candidates, attempt, len(candidates), progress)
+        if failure:
+            raise failure
+        return outcomes[_Outcome.MERGED]
+
+    def planned(self, namespace: str | None) -> Iterator[PlannedMerge]:
+        """What `drain` would merge. Writes nothing and calls no model."""
+        compactor = self._own_compactor
+        if compactor or self._merger.get():
+            for candidate in self._revised(namespace):
+                if sources := self._plan(candidate)[0].sources:
+                    tokens = (
+                        compactor.estimated_tokens(candidate.key, sources, self._config) if compactor else 0
+                    )
+                    yield PlannedMerge(
+                        *candidate.name, len(sources), sum(len(s.text) for s in sources), tokens
+                    )
 
     def backlog(self) -> int:
         """How many keys wait for an automatic merge, by this process or by one that has the model."""
-        if self._stopped.is_set() or not (self._own_compactor or self._recorded_merger()):
+        if self._stopped.is_set() or not (self._own_compactor or self._merger.get()):
             return 0
         self._queue.refresh()
         return sum(self._look_at(candidate) >= Due.WHEN_IDLE for candidate in self._queue.candidates())
 
     def stats(self) -> dict[str, Any]:
-        """`merger` and `backlog` describe the store. The rest is this process's own work."""
+        """Up to `daily_tokens`, it describes the store. The rest is this process's own work."""
+        backlog = self.backlog()
         return {
-            "merger": self._recorded_merger(),
+            "merger": self._merger.get(),
+            "backlog": backlog,
+            "delayed_by": self._delay.get() if backlog else None,
+            "tokens_today": self._budget.spent_today(),
+            "daily_tokens": self._budget.config.daily_tokens,
             "compactor": self._own_compactor.name if self._own_compactor else None,
-            "backlog": self.backlog(),
             **{name: self._counts[name] for name in ("merges", "fallbacks", "lost_races", "failures")},
             "damaged_keys": len(self._damaged),
             "last_merge_at": self._last_merge_at,
         }
 
     def stop(self) -> None:
-        """Makes `step` and `drain` return soon. Nothing is written once this returns."""
+        """Makes `step` and `drain` return soon. No summary is written once this returns."""
         with self._commit_lock:
             self._stopped.set()
 
-    def _recorded_merger(self) -> str | None:
-        return self._store.get(keys.DEFAULT_NAMESPACE, _MERGER_KEY)
+    def _revised(self, namespace: str | None) -> list[Candidate]:
+        names = (name for name in self._store.revisions(None).keys if namespace in (None, name[0]))
+        return [Candidate(*name) for name in in_turns(names)]
 
     def _compactor(self) -> SemanticCompactor | None:
         """What this process merges with, if anything. Records its own compactor for the other processes."""
         with self._commit_lock:
             if self._stopped.is_set() or self._store.read_only:
                 return None
-            recorded = self._recorded_merger()
+            recorded = self._merger.get()
             if self._own_compactor is None:
-                return SemanticCompactor(provider="local") if recorded == _LOCAL else None
-            merger = _MODEL if self._own_compactor.uses_model else _LOCAL
+                return SemanticCompactor(provider="local") if recorded == status.LOCAL else None
             # Once only, or two processes would overwrite each other for ever; and again after `erase_all`.
-            if recorded is None or (recorded != merger and not self._is_announced):
-                self._store.write(keys.DEFAULT_NAMESPACE, [Write("set", _MERGER_KEY, merger)])
+            if recorded is None or not self._is_announced:
+                self._merger.set(status.MODEL if self._own_compactor.uses_model else status.LOCAL)
             self._is_announced = True
             return self._own_compactor
 
     def _each(
-        self, candidates: Iterable[Candidate], attempt: Callable[[Candidate], _Outcome], max_merges: int
-    ) -> Counter[_Outcome]:
-        """A key whose merge fails is passed over, and its error raised after the others' turn."""
+        self,
+        compactor: SemanticCompactor,
+        candidates: Iterable[Candidate],
+        attempt: Callable[[Candidate], _Outcome],
+        max_merges: int,
+        progress: Progress | None = None,
+    ) -> tuple[Counter[_Outcome], ModelError | None]:
+        """A key whose merge fails is passed over. Its error is returned after the others' turn."""
         outcomes = Counter[_Outcome]()
-        failure: ModelError | None = None
+        failures: list[ModelError] = []
         failures_in_a_row = 0
-        for candidate in candidates:
+
+        def admitted() -> Iterator[Candidate]:
+            for candidate in candidates:
+                is_enough = (
+                    outcomes[_Outcome.MERGED] >= max_merges or failures_in_a_row >= _FAILURES_IN_AN_OUTAGE
+                )
+                if is_enough or self._stopped.is_set():
+                    return
+                refused_at = self._over_budget_at.get(candidate.namespace)
+                if refused_at is None or abs(self._clock() - refused_at) > _OVER_BUDGET_SECONDS:
+                    yield candidate
+
+        def guarded(candidate: Candidate) -> tuple[Candidate, _Outcome | ModelError]:
             try:
-                outcome = attempt(candidate)
+                return candidate, attempt(candidate)
             except ModelError as error:
+                return candidate, error
+
+        limit = self._budget.config.concurrent_calls
+        results = in_threads(guarded, admitted(), limit) if compactor.uses_model else map(guarded, admitted())
+        for done, (candidate, outcome) in enumerate(results, 1):
+            if isinstance(outcome, BudgetError):
+                self._over_budget_at[candidate.namespace] = self._clock()
+                failures.append(outcome)
+            elif isinstance(outcome, ModelError):
                 self._failures_by_key[candidate.name] += 1
                 self._counts["failures"] += 1
-                failure, failures_in_a_row = failure or error, failures_in_a_row + 1
+                failures.insert(0, outcome)
+                failures_in_a_row += 1
             else:
                 outcomes[outcome] += 1
                 if outcome is _Outcome.MERGED:
                     self._failures_by_key.pop(candidate.name, None)
+                    self._over_budget_at.pop(candidate.namespace, None)
                     failures_in_a_row = 0
+            if progress:
+                progress(done, max_merges)
+
+        with self._commit_lock:
             if self._stopped.is_set():
-                return outcomes
-            if outcomes[_Outcome.MERGED] == max_merges or failures_in_a_row == _FAILURES_IN_AN_OUTAGE:
-                break
-        if failure:
-            raise failure
-        return outcomes
+                return outcomes, None
+            if failures or (outcomes[_Outcome.MERGED] and not self._over_budget_at):
+                self._record_delay(failures[0] if failures else None)
+        return outcomes, failures[0] if failures else None
+
+    def _record_delay(self, failure: ModelError | None) -> None:
+        cause = status.cause_of(failure) if failure else None
+        if isinstance(failure, BudgetError) and cause != self._delay.get():
+            warn(f"merges are delayed: {failure}")
+        self._delay.set(cause)
 
     def _plan(self, candidate: Candidate) -> tuple[Plan, list[Version]]:
         try:
@@ -213,47 +291,33 @@ class MergeLane:
             candidate.due = plan.due
             if plan.due < threshold:
                 return _Outcome.NOT_DUE
-            merge = self._run(compactor, candidate.key, plan.sources)
+
+            metered = partial(self._budget.metered, namespace=candidate.namespace)
+            run = partial(compactor.merge, candidate.key, config=self._config, metered=metered)
+            # A request cannot be interrupted, so it gets a thread that `stop` can leave behind.
+            merge = (
+                next(in_threads(run, [plan.sources], 1, self._stopped), None)
+                if compactor.uses_model
+                else run(plan.sources)
+            )
             if merge is None:
                 candidate.due = Due.NEVER
                 return _Outcome.NOT_DUE
             candidate.due = None
-            sources = tuple(source.seq for source in plan.sources)
-            if not self._commit(candidate, Summary(merge.text, sources, history[-1].seq, merge.note)):
-                return _Outcome.LOST_RACE
-            self._counts["fallbacks"] += merge.fell_back
-            return _Outcome.MERGED
+            summary = Summary(
+                merge.text, tuple(source.seq for source in plan.sources), history[-1].seq, merge.note
+            )
+            return (
+                _Outcome.MERGED if self._commit(candidate, summary, merge.fell_back) else _Outcome.LOST_RACE
+            )
 
-    def _run(self, compactor: SemanticCompactor, key: str, sources: Sequence[Version]) -> Merge | None:
-        """A request cannot be interrupted, so it gets a thread that `stop` and exit can leave behind."""
-        if not compactor.uses_model:
-            return compactor.merge(key, sources)
-        outcomes = SimpleQueue[Merge | BaseException | None]()
-
-        def call() -> None:
-            try:
-                outcomes.put(compactor.merge(key, sources))
-            except BaseException as error:
-                outcomes.put(error)
-
-        threading.Thread(target=call, name="agent-memory-merge", daemon=True).start()
-        while not self._stopped.is_set():
-            try:
-                outcome = outcomes.get(timeout=5 * _POLL_SECONDS)
-            except Empty:
-                continue
-            if isinstance(outcome, BaseException):
-                raise outcome
-            return outcome
-        return None
-
-    def _commit(self, candidate: Candidate, summary: Summary) -> bool:
+    def _commit(self, candidate: Candidate, summary: Summary, fell_back: bool) -> bool:
         with self._commit_lock:
             if self._stopped.is_set():
                 return False
             if self._store.summarize(candidate.namespace, candidate.key, summary) is None:
                 self._counts["lost_races"] += 1
                 return False
-            self._counts["merges"] += 1
+            self._counts.update(merges=1, fallbacks=fell_back)
             self._last_merge_at = now(self._clock).isoformat()
             return True

@@ -1,9 +1,10 @@
 """The keys that may need a merge. Derived from the store, so losing it loses nothing."""
 
 import threading
-from collections import OrderedDict
-from collections.abc import Iterator
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import count
 
 from agent_memory.compaction.policy import Due
 from agent_memory.store import keys
@@ -28,11 +29,17 @@ class Candidate:
         return self.namespace, self.key
 
 
+def in_turns(names: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Each namespace's first key, then each one's second, and so on."""
+    turns = defaultdict[str, Iterator[int]](count)
+    return sorted(names, key=lambda name: next(turns[name[0]]))
+
+
 class MergeQueue:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._lock = threading.Lock()
-        self._candidates = OrderedDict[tuple[str, str], Candidate]()
+        self._namespaces = OrderedDict[str, OrderedDict[str, Candidate]]()
         self._cursor: str | None = None
         self._keys_since_saved = 0
 
@@ -42,34 +49,45 @@ class MergeQueue:
             cursor = self._cursor or self._store.get(keys.DEFAULT_NAMESPACE, _CURSOR_KEY)
             changed, self._cursor = self._store.revisions(cursor)
             self._keys_since_saved += len(changed)
-            for name in changed:
+            for namespace, key in changed:
+                waiting = self._namespaces.setdefault(namespace, OrderedDict())
                 # A new object, so that `remove` can tell that the key changed while it was being merged.
-                old = self._candidates.get(name)
-                self._candidates[name] = Candidate(*name, None, old.rests_until_step if old else 0)
+                old = waiting.get(key)
+                waiting[key] = Candidate(namespace, key, None, old.rests_until_step if old else 0)
 
     def candidates(self) -> list[Candidate]:
         with self._lock:
-            return list(self._candidates.values())
+            return [candidate for waiting in self._namespaces.values() for candidate in waiting.values()]
 
     def rotation(self) -> Iterator[Candidate]:
-        """One round of the queue. Each key goes to the back as it is taken, so none can hold up the rest."""
-        for _ in range(len(self._candidates)):
+        """One round, with the namespaces in turn. What is taken goes to the back, and so holds up nothing."""
+        with self._lock:
+            turns = deque((namespace, len(waiting)) for namespace, waiting in self._namespaces.items())
+        while turns:
+            namespace, keys_left = turns.popleft()
             with self._lock:
-                if not self._candidates:
-                    return
-                name, candidate = next(iter(self._candidates.items()))
-                self._candidates.move_to_end(name)
+                if not (waiting := self._namespaces.get(namespace)):
+                    continue
+                candidate = next(iter(waiting.values()))
+                waiting.move_to_end(candidate.key)
+                self._namespaces.move_to_end(namespace)
+            if keys_left > 1:
+                turns.append((namespace, keys_left - 1))
             yield candidate
 
     def remove(self, candidate: Candidate) -> None:
         with self._lock:
-            if self._candidates.get(candidate.name) is candidate:
-                del self._candidates[candidate.name]
+            if (waiting := self._namespaces.get(candidate.namespace)) and waiting.get(
+                candidate.key
+            ) is candidate:
+                del waiting[candidate.key]
+                if not waiting:
+                    del self._namespaces[candidate.namespace]
 
     def save_cursor(self) -> None:
         """Spares the next process from reading the finished histories again, if there are enough of them."""
         with self._lock:
-            if self._candidates or not self._cursor or self._keys_since_saved < _KEYS_WORTH_A_CURSOR:
+            if self._namespaces or not self._cursor or self._keys_since_saved < _KEYS_WORTH_A_CURSOR:
                 return
             self._store.write(keys.DEFAULT_NAMESPACE, [Write("set", _CURSOR_KEY, self._cursor)])
             self._keys_since_saved = 0

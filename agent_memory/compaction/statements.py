@@ -34,15 +34,15 @@ class Statement(NamedTuple):
         return self.section if wording.count(" ") < _SHORT_WORDS else "", wording
 
 
-def statements_of(body: str) -> Iterator[Statement]:
-    section, wrapped = "", list[str]()
+def statements_of(body: str, section: str = "") -> Iterator[Statement]:
+    wrapped: list[str] = []
 
     def sentences() -> Iterator[Statement]:
         paragraph = " ".join(" ".join(wrapped).split())
         wrapped.clear()
         return (Statement("prose", text, section) for text in _SENTENCE_END.split(paragraph) if text)
 
-    for line, fence, is_delimiter in _lines(body):
+    for line, fence, is_delimiter in fenced_lines(body):
         if not fence and wrapped and _continues(wrapped[-1], line):
             wrapped.append(line)
             continue
@@ -63,16 +63,18 @@ def statements_of(body: str) -> Iterator[Statement]:
 
 def code_of(text: str) -> str:
     """The lines inside the code fences, exactly as written."""
-    return "".join(f"\n{line}" for line, fence, is_delimiter in _lines(text) if fence and not is_delimiter)
+    return "".join(
+        f"\n{line}" for line, fence, is_delimiter in fenced_lines(text) if fence and not is_delimiter
+    )
 
 
 def open_fence(text: str) -> str:
     """The code fence that `text` leaves unclosed, if any."""
-    last = deque(_lines(text), maxlen=1)
+    last = deque(fenced_lines(text), maxlen=1)
     return last[0][1] if last else ""
 
 
-def _lines(text: str) -> Iterator[tuple[str, str, bool]]:
+def fenced_lines(text: str) -> Iterator[tuple[str, str, bool]]:
     """Each line, the fence that is open after it, and whether it opens or closes one."""
     fence = ""
     for line in text.splitlines():

@@ -1,7 +1,9 @@
 """What the checks know about language. The word lists are English; other languages get stricter checks."""
 
 import re
-from collections.abc import Iterator
+from functools import lru_cache
+
+import Stemmer
 
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(
@@ -9,16 +11,28 @@ _TOKEN = re.compile(
     rf"|[^\W{_IDEOGRAPHS}]+(?:(?:[./@]|(?<=\d)[-:,](?=\d)|-(?=\d))[^\W{_IDEOGRAPHS}]+)*(?:\+\+|#)?"
 )
 _CONTRACTION = re.compile(r"['\u2019](?:s|m|re|ve|ll|d)\b|(?:\b(?:ca|wo))?n['\u2019]t\b", re.IGNORECASE)
-_SUFFIX = re.compile(r"(?<=\w{3})(?:ing|ed|es|(?<!s)s|e|ly)$")
+_CODE_SPAN = re.compile(r"`([^`]+)`")
+_NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
+_NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split())}
 
 NEGATION = re.compile(r"\b(?:not|no|never|cannot|without|neither|nor|none)\b|n['\u2019]t\b", re.IGNORECASE)
 
 
+CHANGE = re.compile(
+    r"(?<![/`.])\b(?:now|instead|no longer|any ?more|actually|correction|update\w*|chang\w+|mov\w+|switch\w+"
+    r"|raised|lowered|increased|reduced|exten[ds]\w+|delayed|postponed|rescheduled|pushed|renamed|replac\w+"
+    r"|cancell?ed|stopped|quit|took over|taken over|again|fixed|repaired|resolved|reassigned|done|finished"
+    r"|completed|closed|cleared|lifted|approved)\b",
+    re.IGNORECASE,
+)
+
+
+@lru_cache(maxsize=50_000)
 def stem(token: str) -> str:
     word = token.lower()
     if not word.isalpha():
         return word.replace(",", "")
-    return _SUFFIX.sub("", word)
+    return _NUMBERS.get(word) or str(Stemmer.Stemmer("english", 0).stemWord(word))
 
 
 # Words that a faithful rewording is free to add or drop.
@@ -30,9 +44,9 @@ _FILLER = frozenset(
     so also then than too both is am are was were be been being has have had having do does did will would
     not no never cannot longer now current currently today still since until till before after later earlier
     previous previously former formerly originally initially once first last past prior recently meanwhile
-    however although though instead rather between during through ago any more
+    however each every although though instead rather between during through ago any more
     use uses used using prefer preferred preference switch change move transition replace update become became
-    remain primary main mainly favorite favourite user summary memory history version note superseded
+    remain user summary memory history version note superseded
     """.split()  # noqa: SIM905
 )
 
@@ -43,14 +57,20 @@ def tokens_of(text: str) -> list[str]:
 
 def terms_of(text: str) -> set[str]:
     """The stems of the words that carry meaning."""
-    return {stem(token) for token in tokens_of(text)} - _FILLER
+    return set(map(stem, tokens_of(text))) - _FILLER | set(map(stem, _tokens_in_code(text)))
 
 
-def specifics_of(text: str) -> Iterator[str]:
-    """The names, numbers, URLs and identifiers in one sentence."""
-    for position, token in enumerate(tokens_of(text)):
-        if stem(token) in _FILLER:
-            continue
-        is_opening_word = position == 0 and token.endswith(("ly", "ing", "ed")) and len(token) > 6
-        if not token.isalpha() or (token != token.lower() and not is_opening_word):
-            yield token
+def _tokens_in_code(text: str) -> set[str]:
+    return set(tokens_of(" ".join(_CODE_SPAN.findall(text)))) if "`" in text else set()
+
+
+def specifics_of(text: str) -> dict[str, str]:
+    """The names, numbers, URLs and identifiers in one sentence, by term. Its first capital says nothing."""
+    in_code = _tokens_in_code(text)
+    return {
+        stem(token): token
+        for position, token in enumerate(tokens_of(text))
+        if token in in_code
+        or not token.isalpha()
+        or (position and token != token.lower() and stem(token) not in _FILLER)
+    }

@@ -17,9 +17,15 @@ class Message:
 class Reply:
     text: str
     finish: Literal["complete", "truncated", "refused"] = "complete"
+    tokens: int = 0
+    """What the prompt and the answer cost together, if the provider says."""
 
 
-class PromptTooLongError(ModelError):
+class NotChargedError(ModelError):
+    """The provider refused the request or was not reached, so it cost nothing."""
+
+
+class PromptTooLongError(NotChargedError):
     """The prompt exceeds the model's context, so sending it again is pointless."""
 
 
@@ -27,3 +33,27 @@ class PromptTooLongError(ModelError):
 class Chat(Protocol):
     def complete(self, messages: Sequence[Message], max_tokens: int) -> Reply:
         """Raises `ModelError` once its own retries are spent. May be called from several threads."""
+
+
+@dataclass(frozen=True, slots=True)
+class OwnChat:
+    """Holds a user's model to the protocol."""
+
+    chat: Chat
+
+    def complete(self, messages: Sequence[Message], max_tokens: int) -> Reply:
+        name = f"{type(self.chat).__name__}.complete"
+        try:
+            reply = self.chat.complete(messages, max_tokens)
+        except ModelError:
+            raise
+        except Exception as error:
+            raise ModelError(f"{name} raised {type(error).__name__}") from error
+        if not (isinstance(reply, Reply) and isinstance(reply.text, str) and isinstance(reply.tokens, int)):
+            raise ModelError(f"{name} must return a Reply of text, not {type(reply).__name__}")
+        return reply
+
+
+def estimate_tokens(*texts: str) -> int:
+    """On the high side for English. Counting bytes allows for the scripts that take more."""
+    return sum(len(text.encode(errors="replace")) // 3 + 1 for text in texts)

@@ -6,13 +6,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agent_memory.errors import ModelError
-from agent_memory.models import embedder_files
+from agent_memory.models.files import Source
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+SOURCE = Source(
+    "embedding model",
+    "Xenova/all-MiniLM-L6-v2",
+    ("onnx/model_quantized.onnx", "tokenizer.json"),
+    "AGENT_MEMORY_MODEL_DIR",
+    "config.search.model_dir. Everything but search works without the model.",
+)
 _DIMENSIONS = 384
 _MAX_TOKENS = 256
 _MAX_CHARS = 16 * _MAX_TOKENS
@@ -47,31 +53,27 @@ class LocalEmbedder:
     def _load(self) -> "_Network":
         with self._locks.setdefault(os.getpid(), threading.Lock()):
             if self._network is None:
-                files = embedder_files.locate(self._folder)
+                network, tokenizer = SOURCE.locate(self._folder)
                 try:
-                    self._network = _Network(files)
+                    self._network = _Network(network, tokenizer)
                 except Exception as error:  # Neither library has a base class for its errors.
-                    cause = str(error).partition("\n")[0].rstrip(".")
-                    raise ModelError(
-                        f"the embedding model in {files.tokenizer.parent} could not be loaded: {cause}. "
-                        f"{embedder_files.ADVICE}"
-                    ) from error
+                    raise SOURCE.failure(f"in {tokenizer.parent} could not be loaded", error) from error
             return self._network
 
 
 class _Network:
-    def __init__(self, files: embedder_files.ModelFiles) -> None:
+    def __init__(self, network: Path, tokenizer_file: Path) -> None:
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
-        tokenizer = Tokenizer.from_file(str(files.tokenizer))
+        tokenizer = Tokenizer.from_file(str(tokenizer_file))
         tokenizer.padding, tokenizer.truncation = None, Truncation(_MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # A pool of its own would not survive a fork.
         options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(str(files.network), options, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(str(network), options, ["CPUExecutionProvider"])
         if (width := len(self.embed(""))) != _DIMENSIONS:
             raise ValueError(f"it makes vectors of {width} numbers, so it is another model")
 

@@ -1,4 +1,4 @@
-"""Finds the files of the local embedding model, and downloads them if need be."""
+"""Finds the files of a local model, and downloads them if need be."""
 
 import os
 from pathlib import Path
@@ -6,53 +6,54 @@ from typing import NamedTuple
 
 from agent_memory.errors import ModelError
 
-REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-FOLDER_VARIABLE = "AGENT_MEMORY_MODEL_DIR"
 
-_NETWORK, _TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
-ADVICE = (
-    f"Put {_TOKENIZER} and {_NETWORK} from the Hugging Face repository {REPOSITORY} in a folder, and name "
-    f"it in {FOLDER_VARIABLE} or config.search.model_dir. Everything but search works without the model."
-)
+class Source(NamedTuple):
+    noun: str
+    repository: str
+    """On the Hugging Face hub."""
+    names: tuple[str, ...]
+    folder_variable: str
+    remedy: str
+    """Where else a folder can be named, and what works without the model."""
 
+    @property
+    def advice(self) -> str:
+        return (
+            f"Put {' and '.join(self.names)} from the Hugging Face repository {self.repository} in a folder, "
+            f"and name it in {self.folder_variable} or {self.remedy}"
+        )
 
-class ModelFiles(NamedTuple):
-    network: Path
-    tokenizer: Path
+    def locate(self, folder: str | Path | None) -> list[Path]:
+        """Uses the network only when no folder is named and the files are not in the hub's cache."""
+        if folder := folder or os.environ.get(self.folder_variable):
+            return [self._in_folder(Path(folder).expanduser(), name) for name in self.names]
+        return [self._cached(name) or self._download(name) for name in self.names]
 
-
-def locate(folder: str | Path | None) -> ModelFiles:
-    """Uses the network only when no folder is named and the files are not in the hub's cache."""
-    if folder := folder or os.environ.get(FOLDER_VARIABLE):
-        folder = Path(folder).expanduser()
-        return ModelFiles(_in_folder(folder, _NETWORK), _in_folder(folder, _TOKENIZER))
-    return ModelFiles(_cached(_NETWORK) or _download(_NETWORK), _cached(_TOKENIZER) or _download(_TOKENIZER))
-
-
-def _in_folder(folder: Path, name: str) -> Path:
-    for path in (folder / name, folder / Path(name).name):
-        if os.path.isfile(path):
-            return path
-    raise ModelError(f"the embedding model's folder {folder} has no {name}. {ADVICE}")
-
-
-def _cached(name: str) -> Path | None:
-    """Follows the cache's documented layout, since importing the hub's client takes a third of a second."""
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    repository = Path(HF_HUB_CACHE, "models--" + REPOSITORY.replace("/", "--"))
-    try:
-        path = repository / "snapshots" / (repository / "refs" / "main").read_text().strip() / name
-        return path if path.is_file() else None
-    except (OSError, ValueError):
-        return None
-
-
-def _download(name: str) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(REPOSITORY, name))
-    except Exception as error:  # The client lets its HTTP library's errors through.
+    def failure(self, what: str, error: Exception) -> ModelError:
         cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
-        raise ModelError(f"the embedding model could not be downloaded: {cause}. {ADVICE}") from error
+        return ModelError(f"the {self.noun} {what}: {cause}. {self.advice}")
+
+    def _in_folder(self, folder: Path, name: str) -> Path:
+        for path in (folder / name, folder / Path(name).name):
+            if os.path.isfile(path):
+                return path
+        raise ModelError(f"the {self.noun}'s folder {folder} has no {name}. {self.advice}")
+
+    def _cached(self, name: str) -> Path | None:
+        """Follows the cache's documented layout, since the hub's client takes 0.3 s to import."""
+        from huggingface_hub.constants import HF_HUB_CACHE
+
+        repository = Path(HF_HUB_CACHE, "models--" + self.repository.replace("/", "--"))
+        try:
+            path = repository / "snapshots" / (repository / "refs" / "main").read_text().strip() / name
+            return path if path.is_file() else None
+        except (OSError, ValueError):
+            return None
+
+    def _download(self, name: str) -> Path:
+        from huggingface_hub import hf_hub_download
+
+        try:
+            return Path(hf_hub_download(self.repository, name))
+        except Exception as error:  # The client lets its HTTP library's errors through.
+            raise self.failure("could not be downloaded", error) from error

@@ -4,9 +4,10 @@ import re
 import shlex
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
-from helpers import files_holding
+from helpers import contents, files_holding
 
 from agent_memory import AgentMemory
 from agent_memory.cli.main import COMMANDS, main
@@ -185,3 +186,45 @@ def test_every_command_is_documented():
     for name, _, arguments in COMMANDS:
         [row] = [line for line in manual.splitlines() if re.match(rf"\| `{name}[ `]", line)]
         assert all(flags[0] in row for flags, _ in arguments if flags[0].startswith("--"))
+
+
+def test_a_merge_can_be_previewed_seen_and_undone(run, folder):
+    run("put k --at 2025-01-10", "Prefers Go.")
+    run("put k --at 2026-03-01", "Prefers Rust.")
+    before = contents(folder)
+    preview = run("--json compact --dry-run --provider ollama --model m")
+    assert [(merge["key"], merge["versions"]) for merge in preview["merges"]] == [("k", 2)]
+    assert 200 < preview["estimated_tokens"] < 1000 and contents(folder) == before
+    assert run("--json diff k")["diff"].endswith("-Prefers Go.\n+Prefers Rust.\n")
+    run("compact --provider local")
+    assert "\n Prefers Rust.\n+\n+> **Earlier versions**" in run("--json diff k")["diff"]
+    run("diff k --seq 99", code=2)
+    run("revert k")
+    assert run("--json get k")["text"] == "Prefers Rust."
+
+
+def test_the_benchmark_scores_each_way_of_keeping_a_history(run, tmp_path):
+    versions = {
+        "2025-01-10": "We deploy to Heroku on port 80.",
+        "2026-03-01": "We deploy to Fly on port 8080.",
+    }
+    lines = [json.dumps({"date": day, "text": text}) for day, text in versions.items()]
+    (tmp_path / "deploys.jsonl").write_text("\r\n".join([*lines, ""]))
+    scores = run("--json bench compaction", tmp_path / "deploys.jsonl", "--plot", tmp_path / "plot.svg")[
+        "scores"
+    ]
+    measures = (
+        "current_facts_kept",
+        "all_facts_kept",
+        "facts_invented",
+        "outdated_as_current",
+        "recall_after",
+    )
+    assert [[score[name] for name in measures] for score in scores] == [
+        [100, 100, 0, 2, 100],
+        [100, 50, 0, 0, 50],
+        [100, 100, 0, 0, 100],
+    ]
+    assert "Local merger" in "".join(ElementTree.parse(tmp_path / "plot.svg").getroot().itertext())
+    (tmp_path / "deploys.jsonl").write_text(lines[0] + '\n{"text": "undated"}')
+    assert "line 2: it has no 'date'" in run("--json bench compaction", tmp_path, code=2)["error"]["message"]

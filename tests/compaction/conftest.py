@@ -6,12 +6,30 @@ from urllib.parse import urlsplit
 import pytest
 from merge_support import Provider
 
+from agent_memory.models.entailment import LocalJudge
+
+PREFIXES = (
+    "OPENAI_",
+    "MISTRAL_",
+    "AZURE_",
+    "ANTHROPIC_",
+    "GEMINI_",
+    "AGENT_MEMORY_LLM_",
+    "AGENT_MEMORY_MERGE_",
+)
+
+
+@pytest.fixture(scope="session")
+def judge():
+    """Downloads the model while the hub may still be reached."""
+    assert LocalJudge.shared(None).judge("It rains.", "It rains.")
+
 
 @pytest.fixture(autouse=True)
-def no_real_provider(monkeypatch):
+def no_real_provider(monkeypatch, judge):
     """Hides the developer's keys and proxies, and fails a test that looks up any other machine."""
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "MISTRAL_", "AGENT_MEMORY_LLM_")) or name.lower().endswith("_proxy"):
+        if name.startswith(PREFIXES) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     allowed = {"127.0.0.1", urlsplit(os.environ.get("AGENT_MEMORY_TEST_LLM_URL", "")).hostname}
     look_up, refused = socket.getaddrinfo, []

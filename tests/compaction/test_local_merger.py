@@ -5,6 +5,7 @@ import pytest
 from merge_support import GO, GO_TO_RUST, RUST, versions
 
 from agent_memory.compaction.compactor import SemanticCompactor
+from agent_memory.compaction.config import CompactionConfig
 from agent_memory.documents.parser import Parser
 
 
@@ -102,11 +103,33 @@ def test_random_edits_keep_the_newest_text_and_every_value():
         assert all(text.count(line[2:]) == 1 for _, page in entries for line in page.splitlines())
 
 
+def test_older_statements_are_cut_down_to_their_gist():
+    history = versions(
+        (
+            "2020-01-01",
+            "The team would rather deploy by hand, as Priya showed on https://example.com/x with `make 42`.",
+        ),
+        ("2021-01-01", "Host: Enrico de Nicola"),
+        ("2022-01-01", "The team drinks green tea."),
+        ("2023-01-01", "Host: Ada. The team drinks black coffee."),
+        ("2024-01-01", "Host: Ada. The team drinks water."),
+    )
+    text = (
+        SemanticCompactor(provider="local").merge("key", history, CompactionConfig(full_record_chars=10)).text
+    )
+    assert text.splitlines()[3:-1] == [
+        "> - Until 2024-01-01 (from 2023-01-01): The team drinks black coffee.",
+        "> - Until 2023-01-01, in brief: green tea",
+        "> - Until 2022-01-01, in brief: Enrico de Nicola",
+        "> - Until 2021-01-01, in brief: Priya; https://example.com/x; `make 42`",
+    ]
+
+
 def test_a_long_record_drops_its_oldest_lines_and_says_so():
     text = merged(versions(*((f"{year}-01-01", f"Count: {year}") for year in range(1000, 5000))))
     assert len(text) < 66 * 1024
     assert "Count: 4998" in text
-    assert "Count: 1000" not in text
+    assert "1000" not in text
     assert text.endswith("> - Older changes are in this key's history.\n\n")
 
 

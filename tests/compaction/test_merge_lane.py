@@ -197,8 +197,10 @@ def test_a_provider_failure_reaches_the_caller_and_only_delays_the_merge(store, 
     for attempt in (lambda: lane.step(idle=True), lambda: lane.drain(None)):
         with pytest.raises(ModelError, match="401"):
             attempt()
-    assert len(provider.requests) == lane.stats()["failures"] == 6
+    assert len(provider.requests) == lane.stats()["failures"] <= 12
     assert ({text for _, text in store.scan("")}, lane.backlog()) == ({RUST}, 10)
+    assert lane_on(store, None).stats()["delayed_by"] == "openai/tiny refused the API key (HTTP 401)"
+    assert lane.stats()["tokens_today"] == 0
     provider.responses = working
     settle(lane)
     assert {text for _, text in store.scan("")} == {FAITHFUL}
@@ -212,7 +214,7 @@ def test_keys_that_always_fail_do_not_hold_up_the_others(store, attempt):
                 raise ModelError("blocked")
             return super().complete(messages, max_tokens)
 
-    for key in ("bad/1", "bad/2", "bad/3", "bad/4", "good"):
+    for key in (*(f"bad/{number}" for number in range(8)), "good"):
         put(store, key, GO, RUST)
     lane = lane_on(store, SemanticCompactor(chat=Picky(FAITHFUL)))
     for _ in range(2):

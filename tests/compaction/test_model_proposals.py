@@ -6,8 +6,9 @@ import pytest
 from merge_support import FAITHFUL, GO, GO_TO_RUST, RUST, ScriptedChat, versions
 
 from agent_memory.compaction.compactor import SemanticCompactor
+from agent_memory.compaction.config import CompactionConfig
 from agent_memory.errors import ModelError
-from agent_memory.models.chat import Reply
+from agent_memory.models.chat import PromptTooLongError, Reply
 
 FACTS = (
     "The API is on port 8080 and metrics on port 9090. Alex avoids peanuts, shellfish, eggs, milk and soy."
@@ -30,7 +31,7 @@ def local_text(history):
         GOOD,
         f"Alex previously used Go but has transitioned to Rust. {FACTS}",
         f"Alex switched from Go to Rust on 2026-03-01. {FACTS}",
-        f"- {RUST}\n- {FACTS}\n\nEarlier:\n- {GO}",
+        f"Rust is the language that Alex likes best (it was Go until March 2026). {FACTS}",
     ],
 )
 def test_a_faithful_answer_becomes_the_summary(answer):
@@ -54,7 +55,7 @@ def test_a_faithful_answer_becomes_the_summary(answer):
         (GOOD.replace("milk", "milk, wheat"), "invented"),
         (GOOD.replace("peanuts, ", ""), "lost"),
         (GOOD.replace("8080 and metrics on port 9090", "9090 and metrics on port 8080"), "lost"),
-        (GOOD.replace("prefers", "does not prefer"), "lost"),
+        (GOOD.replace("prefers", "does not prefer"), "invented"),
         (f"{GO} {FACTS} Previously Alex preferred Rust.", "lost"),
         (f"{RUST} {GO} {FACTS}", "outdated"),
     ],
@@ -65,6 +66,83 @@ def test_a_faulty_answer_is_retried_once_then_left_to_the_local_merger(answer, f
     result = merge(chat, HISTORY)
     assert result.note.startswith(f"local merger; scripted was rejected twice ({fault}: ")
     assert (result.text, result.fell_back, len(chat.prompts)) == (local_text(HISTORY), True, 2)
+
+
+def test_a_section_on_the_past_is_quoted_so_that_appends_do_not_fall_under_it():
+    assert (
+        merge(ScriptedChat(f"{RUST}\n\n## Earlier\n- {GO}")).text == f"{RUST}\n\n> ## Earlier\n> - {GO}\n\n"
+    )
+
+
+def test_items_may_not_move_to_another_heading():
+    page = "\n## Likes\n- {}\n## Allergic to\n- {}"
+    history = versions(("2025-01-10", GO), ("2026-03-01", RUST + page.format("walnuts", "peanuts")))
+    assert "it moves" in merge(ScriptedChat(RUST + page.format("peanuts", "walnuts")), history).note
+
+
+@pytest.mark.parametrize(
+    ("append", "answer", "is_accepted"),
+    [
+        ("Standup has moved to 10:15.", "Standup is at 10:15 in the Birch room.", True),
+        ("Standup has moved to 10:15.", "Standup is at 10:15.", False),
+        ("Standup has moved to 10:15.", "Standup is at 9:30 in the Birch room.", False),
+        ("There is now also a standup at 10:15.", "There is a standup at 10:15 in the Birch room.", False),
+        (
+            "Retro is at 10:15.",
+            "Retro is at 10:15. Previously, standup was at 9:30 in the Birch room.",
+            False,
+        ),
+    ],
+)
+def test_a_fact_stays_current_until_an_append_contradicts_it(append, answer, is_accepted):
+    history = versions(
+        ("2025-01-10", "Standup is at 9:30 in the Birch room."), ("2025-09-15", append, "append")
+    )
+    result = merge(ScriptedChat(answer), history)
+    assert result.fell_back != is_accepted
+    assert ("Until 2025-09-15 (from 2025-01-10): Standup is at 9:30" in result.text) == is_accepted
+
+
+def test_without_the_judge_only_the_current_wording_is_accepted(tmp_path, caplog):
+    def fell_back(answer):
+        compactor = SemanticCompactor(chat=ScriptedChat(answer))
+        return compactor.merge("key", GO_TO_RUST, CompactionConfig(judge_dir=tmp_path)).fell_back
+
+    assert (fell_back(FAITHFUL), fell_back("Alex likes Rust best.")) == (False, True)
+    assert caplog.text.count("AGENT_MEMORY_JUDGE_DIR") == 1
+
+
+class Parrot:
+    """Repeats the current text, but for one word, and has a context of its own."""
+
+    def __init__(self, max_chars=10**6, forgets="nothing"):
+        self.max_chars, self.forgets, self.prompts = max_chars, forgets, []
+
+    def complete(self, messages, max_tokens):
+        if len(messages[-1].text) > self.max_chars:
+            raise PromptTooLongError("too long")
+        self.prompts.append(data := json.loads(messages[-1].text))
+        past = "".join(f" Until {entry['until']}: {entry['text']}" for entry in data["earlier"])
+        return Reply(data["current"]["text"].strip().replace(self.forgets, "") + past)
+
+
+def manual(**ports):
+    filler = "".join(
+        f"- Rule {number} of its runbook says to page the owner at once.\n" for number in range(25)
+    )
+    return "".join(
+        f"# {name}\n{filler}It listens on port {ports.get(name, 80)}.\n\n" for name in "ABCDEFGHIJKL"
+    )
+
+
+@pytest.mark.parametrize("max_chars", [10**6, 3000])
+def test_a_long_history_is_merged_in_stages_and_only_where_it_changed(max_chars):
+    history = versions(("2025-01-10", manual(B=8001, K=8002)), ("2026-03-01", manual(B=9001, K=9002)))
+    result = merge(chat := Parrot(max_chars, forgets="9002"), history)
+    assert "wrote 1 of" in result.note and "rejected twice" in result.note and len(chat.prompts) == 3
+    assert set(history[1].text.split()) <= set(result.text.split())
+    assert "Until 2026-03-01: It listens on port 8001." in result.text
+    assert "in K: It listens on port 8002." in result.text
 
 
 def test_the_retry_names_the_fault():

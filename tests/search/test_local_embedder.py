@@ -11,8 +11,7 @@ import numpy as np
 import pytest
 
 from agent_memory.errors import ModelError
-from agent_memory.models import embedder_files
-from agent_memory.models.embedder_local import LocalEmbedder
+from agent_memory.models.embedder_local import SOURCE, LocalEmbedder
 
 
 def test_memories_are_found_by_meaning(open_rig):
@@ -35,7 +34,7 @@ def test_a_texts_vector_does_not_depend_on_its_batch():
 
 def test_the_model_can_come_from_a_folder(tmp_path, monkeypatch):
     expected = LocalEmbedder().embed(["hello"])
-    for path in embedder_files.locate(None):
+    for path in SOURCE.locate(None):
         shutil.copy(path, tmp_path)
     monkeypatch.setenv("AGENT_MEMORY_MODEL_DIR", str(tmp_path))
     assert np.array_equal(LocalEmbedder().embed(["hello"]), expected)
@@ -57,7 +56,7 @@ def test_without_the_model_search_says_why_and_the_rest_works(open_rig, tmp_path
 
 
 def test_a_cached_model_needs_no_hub_and_a_failed_download_is_explained(tmp_path):
-    embedder_files.locate(None)
+    SOURCE.locate(None)
     requests = []
 
     class Refusing(BaseHTTPRequestHandler):
@@ -68,7 +67,7 @@ def test_a_cached_model_needs_no_hub_and_a_failed_download_is_explained(tmp_path
         do_GET = do_HEAD
 
     def locate(**variables):
-        script = "from agent_memory.models.embedder_files import locate; locate(None)"
+        script = "from agent_memory.models.embedder_local import SOURCE; SOURCE.locate(None)"
         environment = {**os.environ, "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", **variables}
         environment |= {
             "NO_PROXY": "127.0.0.1",

@@ -1,0 +1,42 @@
+"""Items take their meaning from the heading or lead-in above them, as under "Forbidden" or "Allergic to:"."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from agent_memory.compaction.claims import lost
+from agent_memory.compaction.evolution import Evolution
+from agent_memory.compaction.faults import Fault
+from agent_memory.compaction.statements import Statement, statements_of
+from agent_memory.compaction.wording import terms_of
+
+_BARE_ITEM_WORDS = 3
+
+
+def faults(stage: Evolution, proposal: str, said_terms: set[str]) -> Iterator[Fault]:
+    before, after = _titles(stage.current), _titles(statements_of(proposal))
+    own_titles = {title for titles in before.values() for title in titles}
+    for statement in stage.current:
+        if statement.text in stage.appended:  # It merely follows the last title.
+            continue
+        titles, moved_to = before[statement.text], after[statement.text]
+        if titles and moved_to and moved_to <= own_titles and moved_to != titles:
+            yield Fault("lost", f"it moves {statement.text!r:.80} from under {min(titles)!r:.60}")
+        is_bare = statement.kind == "code" or (
+            len(statement.text.split()) <= _BARE_ITEM_WORDS and ":" not in statement.text
+        )
+        for title in titles if is_bare else ():
+            if terms_of(title) and not terms_of(title) & said_terms:
+                yield lost(title)
+
+
+def _titles(statements: Iterable[Statement]) -> defaultdict[str, set[str]]:
+    """By statement, those that it stands right under."""
+    titles, title = defaultdict[str, set[str]](set), ""
+    for statement in statements:
+        if statement.kind == "heading" or (
+            statement.kind == "prose" and statement.text.rstrip("*_").endswith(":")
+        ):
+            title = statement.text.strip("*_: ")
+        elif title:
+            titles[statement.text].add(title)
+    return titles

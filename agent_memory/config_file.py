@@ -1,0 +1,40 @@
+"""Finds and reads the TOML file of settings."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+from agent_memory.errors import InvalidInputError
+
+T = TypeVar("T")
+
+VARIABLE = "AGENT_MEMORY_CONFIG"
+
+
+def read(path: str | os.PathLike[str] | None = None) -> dict[str, Any]:
+    """A file that was named must exist. The default one need not."""
+    named = path or os.environ.get(VARIABLE)
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "agent-memory", "config.toml")
+    file = Path(os.path.expanduser(named or default))
+    if not named and not os.path.exists(file):
+        return {}
+    import tomllib
+
+    try:
+        return tomllib.loads(file.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InvalidInputError(f"{file}: {error.strerror}") from None
+    except ValueError as error:
+        raise InvalidInputError(f"{file} is not valid TOML in UTF-8: {error}") from None
+
+
+def settings_of(kind: type[T], table: object, name: str) -> T:
+    """The dataclass for one of the file's tables."""
+    if not isinstance(table, Mapping):
+        raise InvalidInputError(f"{name} in the config file must be a table, as in [{name}]")
+    known = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    if unknown := [setting for setting in table if setting not in known]:
+        raise InvalidInputError(f"[{name}] has no setting {unknown[0]!r}; it takes {', '.join(known)}")
+    return kind(**table)

@@ -1,0 +1,1 @@
+"""The compaction benchmark, which users can run on their own histories and provider."""
