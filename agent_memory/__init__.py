@@ -22,6 +22,9 @@ from agent_memory.integrity import CheckReport, RepairReport, check_store, repai
 from agent_memory.memory import AgentMemory
 from agent_memory.models.chat import Message, Reply
 from agent_memory.models.config import ModelConfig
+from agent_memory.models.embedder_hosted import HostedEmbedder
+from agent_memory.models.embedder_local import LocalEmbedder, MultilingualEmbedder
+from agent_memory.models.rerankers import ChatReranker, JinaReranker, LocalReranker
 from agent_memory.search.hits import Hit, Hits
 from agent_memory.store.lsm.engine import LSMEngine
 from agent_memory.store.records import Version
@@ -32,6 +35,7 @@ __all__ = [
     "AgentMemoryError",
     "BackgroundError",
     "BudgetError",
+    "ChatReranker",
     "CheckReport",
     "CompactionWorker",
     "Config",
@@ -40,13 +44,18 @@ __all__ = [
     "Document",
     "Hit",
     "Hits",
+    "HostedEmbedder",
     "ImportReport",
     "InvalidInputError",
     "InvalidTypeError",
+    "JinaReranker",
     "LSMEngine",
+    "LocalEmbedder",
+    "LocalReranker",
     "Message",
     "ModelConfig",
     "ModelError",
+    "MultilingualEmbedder",
     "NewerFormatError",
     "NotAStoreError",
     "Parser",

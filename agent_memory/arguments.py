@@ -7,7 +7,7 @@ from typing import Any
 from agent_memory.clock import Clock, Time, now, parse_time
 from agent_memory.documents.parser import with_metadata
 from agent_memory.errors import InvalidInputError, InvalidTypeError
-from agent_memory.store.keys import check_key, check_text
+from agent_memory.store.keys import DEFAULT_NAMESPACE, check_key, check_text
 from agent_memory.store.records import Kind, Write
 
 Item = tuple[str, str] | tuple[str, str, Mapping[str, Any]] | Mapping[str, Any]
@@ -80,6 +80,22 @@ def check_count(value: int, name: str, least: int = 0) -> None:
         raise InvalidTypeError(f"{name} must be int, not {type(value).__name__}")
     if value < least:
         raise InvalidInputError(f"{name} must be at least {least}, not {value}")
+
+
+def check_share(value: float, name: str) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise InvalidTypeError(f"{name} must be a number, not {type(value).__name__}")
+    if not 0 <= value <= 1:
+        raise InvalidInputError(f"{name} must be from 0 to 1, not {value}")
+
+
+def namespaces_of(names: Iterable[str]) -> list[str]:
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        raise InvalidTypeError(f"namespaces must be a list of names, not {type(names).__name__}")
+    for name in (names := list(names)):
+        if name != DEFAULT_NAMESPACE:
+            check_key(name, "namespace")
+    return names
 
 
 def optional_time(value: Time | None, name: str) -> datetime | None:

@@ -1,11 +1,20 @@
 """`AgentMemory`: the whole public API of one store."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Literal, Self
 
 from agent_memory import clock as clocks
-from agent_memory.arguments import MAX_QUERY_BYTES, Item, check_count, optional_time, write_of, writes_of
+from agent_memory.arguments import (
+    MAX_QUERY_BYTES,
+    Item,
+    check_count,
+    check_share,
+    namespaces_of,
+    optional_time,
+    write_of,
+    writes_of,
+)
 from agent_memory.clock import Clock, Time, parse_time, system_clock
 from agent_memory.compaction.compactor import SemanticCompactor
 from agent_memory.compaction.diff import diff_of
@@ -13,6 +22,7 @@ from agent_memory.compaction.lane import PlannedMerge, Progress
 from agent_memory.config import Config, checked_path, data_dir
 from agent_memory.errors import InvalidInputError, InvalidTypeError
 from agent_memory.models.embedder import Embedder
+from agent_memory.models.rerankers import Reranker
 from agent_memory.runtime import MECHANICAL, Owner, Runtime
 from agent_memory.search.hits import Hits
 from agent_memory.store import timeline
@@ -35,6 +45,7 @@ class AgentMemory:
         config: Config | None = None,
         compactor: SemanticCompactor | None = None,
         embedder: Embedder | None = None,
+        reranker: Reranker | None = None,
         clock: Clock = system_clock,
         filesystem: Filesystem | None = None,
     ) -> None:
@@ -42,11 +53,19 @@ class AgentMemory:
             raise InvalidTypeError(f"config must be a Config, not {type(config).__name__}")
         if not isinstance(compactor, SemanticCompactor | None):
             raise InvalidTypeError(f"compactor must be a SemanticCompactor, not {type(compactor).__name__}")
+        if not (
+            embedder is None or (hasattr(embedder, "embed") and isinstance(getattr(embedder, "name", 0), str))
+        ):
+            raise InvalidTypeError("embedder must have a name and a method embed(texts)")
+        if not (reranker is None or isinstance(reranker, Reranker)):
+            raise InvalidTypeError("reranker must have a method rerank(query, passages)")
         config = (config or Config()).checked()
         folder = data_dir(config.lsm.data_dir if path is None else path)
         owner = Owner()
         self._attach(
-            owner, Runtime(owner, folder, config, clock, compactor, embedder, filesystem), DEFAULT_NAMESPACE
+            owner,
+            Runtime(owner, folder, config, clock, compactor, embedder, reranker, filesystem),
+            DEFAULT_NAMESPACE,
         )
 
     def _attach(self, owner: Owner, runtime: Runtime, namespace: str) -> None:
@@ -189,19 +208,55 @@ class AgentMemory:
         where: Mapping[str, Any] | None = None,
         as_of: Time | None = None,
         now: Time | None = None,
+        mode: Literal["recent", "important", "historical"] | None = None,
+        min_score: float = 0.0,
+        namespaces: Iterable[str] | None = None,
     ) -> Hits:
-        """The keys that match best by meaning and by keyword. `where` filters on front matter."""
+        """The keys that best answer the query. `where` filters on front matter.
+
+        `now` is what "last week" is counted from. `min_score=0.5` gives most unrelated queries no hit.
+        `namespaces` are searched in place of this one, and "" is the default namespace.
+        """
         check_text(query, "query", MAX_QUERY_BYTES)
         check_count(limit, "limit")
+        check_share(min_score, "min_score")
         if prefix is not None:
             check_prefix(prefix)
-        times = {"as_of": optional_time(as_of, "as_of"), "now": optional_time(now, "now")}
         hits = self._runtime.searcher.search(
-            [self._namespace], query, limit, prefix=prefix, where=where, **times
+            [self._namespace] if namespaces is None else namespaces_of(namespaces),
+            query,
+            limit,
+            prefix=prefix,
+            where=where,
+            as_of=optional_time(as_of, "as_of"),
+            now=optional_time(now, "now"),
+            mode=mode,
+            min_score=min_score,
+            reranker=self._runtime.reranker_for(self._namespace),
         )
         if hits.vectors_behind:
             self._runtime.start_background()
         return hits
+
+    def context(
+        self,
+        query: str,
+        max_tokens: int = 1000,
+        *,
+        count_tokens: Callable[[str], int] | None = None,
+        **options: Any,
+    ) -> str:
+        """The best hits as dated, cited text for a prompt. Takes the options of `search`.
+
+        Without your model's own `count_tokens`, tokens are estimated, on the high side.
+        """
+        from agent_memory.search import context
+
+        check_count(max_tokens, "max_tokens")
+        hits = self.search(query, **{"limit": context.hits_for(max_tokens), **options})
+        return context.packed(
+            hits, max_tokens, count_tokens or context.estimate_tokens, "namespaces" in options
+        )
 
     # Namespaces
 

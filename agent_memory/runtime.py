@@ -12,6 +12,8 @@ from agent_memory.compaction.lane import MergeLane
 from agent_memory.config import Config
 from agent_memory.errors import InvalidInputError
 from agent_memory.models.embedder import Embedder
+from agent_memory.models.for_search import embedder_in, reranker_in
+from agent_memory.models.rerankers import ChatReranker, Reranker
 from agent_memory.search.searcher import Searcher
 from agent_memory.store.lsm.engine import LSMEngine
 from agent_memory.store.lsm.filesystem import Filesystem, reporting_io_errors
@@ -34,9 +36,12 @@ class Runtime:
         clock: Clock,
         compactor: SemanticCompactor | None,
         embedder: Embedder | None,
+        reranker: Reranker | None,
         filesystem: Filesystem | None,
     ) -> None:
         self.clock = clock
+        embedder = embedder_in(config.models, config.search.model_dir) if embedder is None else embedder
+        self._reranker = reranker_in(config.models) if reranker is None else reranker
         self.store = LSMEngine(path, config.lsm, clock=clock, filesystem=filesystem)
         self.searcher = Searcher(
             self.store, Path(self.store.path, INDEX_FOLDER), config.search, clock, embedder
@@ -76,6 +81,11 @@ class Runtime:
             if self not in _open:
                 self._merges.stop()
             return self._merges
+
+    def reranker_for(self, namespace: str) -> Reranker | None:
+        if isinstance(self._reranker, ChatReranker):
+            return self._reranker.metered_by(lambda chat: self.merges.budget.metered(chat, namespace))
+        return self._reranker
 
     def start_background(self) -> None:
         if not self.store.read_only:

@@ -1,76 +1,116 @@
-"""How much of the evidence for a question the default search finds.
+"""How much of the evidence for a question the default search finds, by kind of question.
 
-    uv run python -m bench.recall DATA [--sets locomo beam] [--every 4]
+    uv run --group peers python -m bench.recall DATA [--peers] [--rerank] [--cache FILE]
 
 DATA holds `recall/<set>.jsonl.gz`, one history a line, and `facts/updates.jsonl`.
 """
 
 import argparse
-import gzip
 import json
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import ExitStack, contextmanager
+from itertools import count
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
-from agent_memory import AgentMemory, Config
+from agent_memory import AgentMemory, LocalReranker
+from agent_memory.models.embedder import Embedder
+from bench.harness import print_table
+from bench.recall_peers import PEERS, Search
+from bench.recall_sets import SETS, histories, load, recall, scratch_store
+from bench.vector_cache import CachingEmbedder
 
-SETS = ("locomo", "beam", "longmemeval", "facts")
+_SESSIONS, _HITS_FOR_SESSIONS = 5, 100
+_namespaces = map(str, count())
 
-
-def recall_at_10(memory: AgentMemory, path: Path, every: int) -> Iterator[tuple[str, float]]:
-    """For each question, its kind and the share of its evidence among the hits."""
-    with gzip.open(path) as lines:
-        for number, history in enumerate(map(json.loads, islice(lines, 0, None, every))):
-            space = memory.namespace(f"history-{number}")
-            for turn in history["turns"]:
-                metadata = {"speaker": turn["speaker"], "session": turn["session"]}
-                space.put(turn["key"], turn["text"], metadata=metadata, at=turn["time"])
-            for question in history["questions"]:
-                hits = space.search(question["question"], limit=10, now=question["asked_at"])
-                if hits.vectors_behind:
-                    raise RuntimeError(f"{history['id']} was searched before it was embedded")
-                evidence = set(question["evidence"])
-                yield question["kind"], len(evidence & {hit.key for hit in hits}) / len(evidence)
+Scores = Iterator[tuple[str, str, float]]
+"""For each question: a measure, a system and its score."""
 
 
-def top_1(memory: AgentMemory, path: Path) -> Iterator[tuple[str, float]]:
-    """For each question, its list of facts and whether the first hit holds an answer."""
-    for facts in map(json.loads, path.read_text().splitlines()):
-        space = memory.namespace(facts["id"])
-        for number, fact in enumerate(facts["facts"]):
-            space.put(f"facts/{number}", fact)
+@contextmanager
+def _peers(memories: list[tuple[str, str]], embedder: Embedder | None) -> Iterator[dict[str, Search]]:
+    with ExitStack() as stack:
+        yield (
+            {name: stack.enter_context(peer(memories, embedder)) for name, peer in PEERS.items()}
+            if embedder
+            else {}
+        )
+
+
+def _ours(space: AgentMemory, now: str | None) -> dict[str, Search]:
+    return {"Agent Memory": lambda query, limit: [hit.key for hit in space.search(query, limit, now=now)]}
+
+
+def conversation_scores(
+    memory: AgentMemory, name: str, history: dict[str, Any], embedder: Embedder | None
+) -> Scores:
+    space = load(memory, next(_namespaces), history)
+    sessions = {turn["key"]: turn["session"] for turn in history["turns"]}
+    with _peers([(turn["key"], turn["text"]) for turn in history["turns"]], embedder) as peers:
+        for question in history["questions"]:
+            for system, search in (_ours(space, question["asked_at"]) | peers).items():
+                share = recall(search(question["question"], 10), question)
+                yield from ((measure, system, share) for measure in ("Recall@10", f"- {question['kind']}"))
+                if name == "longmemeval":
+                    found = dict.fromkeys(
+                        sessions[key] for key in search(question["question"], _HITS_FOR_SESSIONS)
+                    )
+                    is_whole = {sessions[key] for key in question["evidence"]} <= set(list(found)[:_SESSIONS])
+                    yield "All evidence conversations in the top 5", system, is_whole
+
+
+def fact_scores(memory: AgentMemory, facts: dict[str, Any], embedder: Embedder | None) -> Scores:
+    space, texts = (
+        memory.namespace(next(_namespaces)),
+        {f"facts/{n}": fact for n, fact in enumerate(facts["facts"])},
+    )
+    space.put_many(texts)
+    with _peers(list(texts.items()), embedder) as peers:
         for question in facts["questions"]:
-            first = space.search(question["question"], limit=1)[0].text.lower()
-            yield facts["id"], any(answer.lower() in first for answer in question["answers"])
+            for system, search in (_ours(space, None) | peers).items():
+                first = texts[search(question["question"], 1)[0]].lower()
+                yield (
+                    f"Top-1, {facts['id']}",
+                    system,
+                    any(answer.lower() in first for answer in question["answers"]),
+                )
+
+
+def _report(title: str, scores: Scores) -> None:
+    results: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for measure, system, score in scores:
+        results[measure][system].append(score)
+    rows = [
+        [
+            measure,
+            str(len(found["Agent Memory"])),
+            *(f"{100 * fmean(values):.1f}" for values in found.values()),
+        ]
+        for measure, found in sorted(results.items(), key=lambda item: (item[0] != "Recall@10", item[0]))
+    ]
+    print_table(title, ["Percent", "Questions", *next(iter(results.values()))], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
-    parser.add_argument("--every", type=int, default=1, metavar="N", help="use only every Nth history")
-    arguments = parser.parse_args()
-
-    # Neither setting touches ranking: one skips syncs, the other has a search wait for all vectors.
-    config = Config()
-    config.lsm.durability = "process"
-    config.search.max_wait_passages = 10**9
-    print("| Set | Measure | Kind | Questions | Percent |\n|---|---|---|--:|--:|")
-    for name in arguments.sets:
-        with tempfile.TemporaryDirectory() as folder, AgentMemory(folder, config=config) as memory:
+    parser.add_argument("--sets", nargs="+", choices=[*SETS, "facts"], default=[*SETS, "facts"])
+    parser.add_argument("--peers", action="store_true")
+    parser.add_argument("--rerank", action="store_true", help="with the local cross-encoder")
+    parser.add_argument("--cache", type=Path, help="keeps vectors between runs")
+    args = parser.parse_args()
+    embedder = CachingEmbedder(args.cache)
+    for_peers = embedder if args.peers else None
+    for name in args.sets:
+        with scratch_store(embedder, LocalReranker() if args.rerank else None) as memory:
             if name == "facts":
-                measure, scores = "top-1", list(top_1(memory, arguments.data / "facts" / "updates.jsonl"))
+                lines = (args.data / "facts" / "updates.jsonl").read_bytes().splitlines()
+                parts = (fact_scores(memory, json.loads(line), for_peers) for line in lines)
             else:
-                path = arguments.data / "recall" / f"{name}.jsonl.gz"
-                measure, scores = "recall@10", list(recall_at_10(memory, path, arguments.every))
-        by_kind = defaultdict(list)
-        for kind, score in scores:
-            by_kind[kind].append(score)
-        for kind, values in [("all", [score for _, score in scores]), *sorted(by_kind.items())]:
-            print(f"| {name} | {measure} | {kind} | {len(values)} | {100 * fmean(values):.1f} |", flush=True)
+                parts = (conversation_scores(memory, name, h, for_peers) for h in histories(args.data, name))
+            _report(name, (score for part in parts for score in part))
 
 
 if __name__ == "__main__":

@@ -22,8 +22,10 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from agent_memory import AgentMemory
+from agent_memory import AgentMemory, Config
 from agent_memory.models.embedder_local import LocalEmbedder
+from agent_memory.search.signals import WEIGHTS
+from bench.harness import in_fresh_process, process_figure
 
 QUERIES = 200
 LATER_PUTS = 100
@@ -51,6 +53,15 @@ class Corpus:
     @property
     def queries(self) -> range:
         return range(len(self.texts) - QUERIES, len(self.texts))
+
+
+def fields_of(number: int) -> dict[str, Any]:
+    """Conversations of 20 turns, so that every signal of the ranking is at work."""
+    return {
+        "bucket": number % GROUPS,
+        "session": f"s{number // 20}",
+        "speaker": ("user", "assistant")[number % 2],
+    }
 
 
 def generated(count: int) -> Corpus:
@@ -101,10 +112,12 @@ class Ours:
 
     def __init__(self, folder: str, corpus: Corpus) -> None:
         self._texts, self._vectors = corpus.texts, corpus.vectors
-        # A query that has no word of any memory is ranked by its vector alone.
         self._numbers = {text: number for number, text in enumerate(corpus.texts)}
         self._numbers |= {f"query{number}": number for number in corpus.queries}
         self._memory = AgentMemory(folder, embedder=self)
+        config = Config()
+        config.search.weights = {name: float(name == "vectors") for name in WEIGHTS}
+        self._by_vector = AgentMemory(folder, config=config, embedder=self)
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         return self._vectors[[self._numbers.get(text, 0) for text in texts]]
@@ -112,22 +125,24 @@ class Ours:
     def load(self, numbers: range) -> None:
         for batch in batches(numbers):
             self._memory.put_many(
-                {"key": f"m/{number}", "text": self._texts[number], "metadata": {"bucket": number % GROUPS}}
+                {"key": f"m/{number}", "text": self._texts[number], "metadata": fields_of(number)}
                 for number in batch
             )
         self._memory.index()
         self._memory.wait()
 
     def put(self, number: int) -> None:
-        self._memory.put(f"m/{number}", self._texts[number], metadata={"bucket": number % GROUPS})
+        self._memory.put(f"m/{number}", self._texts[number], metadata=fields_of(number))
 
     def search(self, query: int, is_hybrid: bool, group: int | None = None) -> list[int]:
         text = self._texts[query] if is_hybrid else f"query{query}"
-        hits = self._memory.search(text, LIMIT, where=None if group is None else {"bucket": group})
+        memory = self._memory if is_hybrid else self._by_vector
+        hits = memory.search(text, LIMIT, where=None if group is None else {"bucket": group})
         return [int(hit.key[2:]) for hit in hits]
 
     def close(self) -> None:
         self._memory.close()
+        self._by_vector.close()
 
 
 class Chroma:
@@ -148,7 +163,7 @@ class Chroma:
                 ids=list(map(str, batch)),
                 embeddings=self._corpus.vectors[batch.start : batch.stop],
                 documents=self._corpus.texts[batch.start : batch.stop],
-                metadatas=[{"bucket": number % GROUPS} for number in batch],
+                metadatas=list(map(fields_of, batch)),
             )
 
     def put(self, number: int) -> None:
@@ -204,7 +219,7 @@ class LanceDB:
         columns = {
             "number": list(numbers),
             "text": self._corpus.texts[numbers.start : numbers.stop],
-            "bucket": [number % GROUPS for number in numbers],
+            **{name: [fields_of(number)[name] for number in numbers] for name in fields_of(0)},
             "vector": pyarrow.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1]),
         }
         return pyarrow.table(columns)
@@ -261,6 +276,13 @@ def measure(system: System, corpus: Corpus, folder: Path) -> dict[str, float]:
     return figures
 
 
+def peak_megabytes(folder: str, queries: Corpus) -> float:
+    system = Ours(folder, queries)
+    for query in queries.queries:
+        system.search(query, is_hybrid=True)
+    return process_figure("status", "VmHWM") / 1000
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--memories", type=int, default=100_000)
@@ -276,6 +298,11 @@ def main(argv: Sequence[str] | None = None) -> None:
             system = SYSTEMS[name](folder, corpus)
             results[name] = measure(system, corpus, Path(folder))
             system.close()
+            if name == "ours":
+                queries = Corpus(corpus.texts[-QUERIES:], corpus.vectors[-QUERIES:])
+                results[name]["Memory of a searching process, MB"] = in_fresh_process(
+                    peak_megabytes, folder, queries
+                )
 
     print(f"\n{arguments.memories:,} memories; times of queries are medians.\n")
     print(f"| Work | {' | '.join(results)} |\n|---|{'--:|' * len(results)}")

@@ -15,6 +15,7 @@ COMMANDS = (
     writing.append,
     reading.get,
     reading.search,
+    reading.context,
     reading.history,
     reading.diff,
     reading.ls,

@@ -2,6 +2,8 @@
 
 import textwrap
 from argparse import Namespace
+from dataclasses import fields
+from typing import Any
 
 from agent_memory import Hit
 from agent_memory.cli import output
@@ -21,22 +23,38 @@ def get(args: Namespace) -> Result:
     return Result({"key": args.key, "text": text}, text, is_stored_text=True)
 
 
-@command(
-    "search",
+_QUERY = (
     argument("query", metavar="QUERY", nargs="+"),
-    argument("--limit", type=int, default=10, help="the most hits to show (default: 10)"),
     argument("--prefix", help="only keys under this prefix"),
     argument(
         "--where", metavar="FIELD=VALUE", action="append", help="filter on front matter; may be repeated"
     ),
     _AS_OF,
+    argument("--now", metavar="TIME", help='what "last week" is counted from'),
+    argument("--mode", choices=["recent", "important", "historical"]),
+    argument("--min-score", type=float, default=0.0, help="0.5 gives most unrelated queries no hit"),
+    argument("--also", metavar="NAMESPACE", action="append", help="search this one too; may be repeated"),
+)
+
+
+def _search_options(args: Namespace) -> dict[str, Any]:
+    options = {name: getattr(args, name) for name in ("prefix", "as_of", "now", "mode", "min_score")}
+    options["where"] = fields_of(args.where, "--where")
+    return options | ({"namespaces": [args.namespace or "", *args.also]} if args.also else {})
+
+
+@command(
+    "search",
+    *_QUERY,
+    argument("--limit", type=int, default=10, help="the most hits to show (default: 10)"),
+    argument("--why", action="store_true", help="show what each signal added"),
 )
 def search(args: Namespace) -> Result:
     """Find memories by meaning and by keyword."""
-    query, where = " ".join(args.query), fields_of(args.where, "--where")
+    options = _search_options(args)
     with opened(args) as memory:
-        hits = memory.search(query, args.limit, prefix=args.prefix, where=where, as_of=args.as_of)
-    paragraphs = [hit_text(hit) for hit in hits] or ["Nothing found."]
+        hits = memory.search(" ".join(args.query), args.limit, **options)
+    paragraphs = [hit_text(hit, args.why) for hit in hits] or ["Nothing found."]
     if hits.vectors_behind:
         waiting = output.count(hits.vectors_behind, "passage")
         paragraphs.append(f"{waiting} could match by keyword only. `agent-memory maintain` embeds them.")
@@ -44,16 +62,30 @@ def search(args: Namespace) -> Result:
     return Result(data, "\n\n".join(paragraphs))
 
 
+@command("context", *_QUERY, argument("--max-tokens", type=int, default=1000, help="default: 1000"))
+def context(args: Namespace) -> Result:
+    """Print the best hits as dated, cited text for a prompt."""
+    options = _search_options(args)
+    with opened(args) as memory:
+        text = memory.context(" ".join(args.query), args.max_tokens, **options)
+    return Result({"context": text}, text)
+
+
 def hit_data(hit: Hit) -> dict[str, object]:
-    return {
-        name: getattr(hit, name)
-        for name in ("key", "score", "why", "seq", "at", "passage", "metadata", "text")
-    }
+    return {field.name: getattr(hit, field.name) for field in fields(hit)}
 
 
-def hit_text(hit: Hit) -> str:
+def hit_text(hit: Hit, with_reasons: bool = False) -> str:
+    remarks = [f"score {hit.score:.2f}", f"#{hit.seq}", str(hit.at.date())]
+    remarks += [f"in {hit.namespace}"] * bool(hit.namespace) + [f"outdated by {hit.outdated_by}"] * bool(
+        hit.outdated_by
+    )
     excerpt = textwrap.fill(" ".join(hit.passage.split()), 96, max_lines=3, placeholder=" ...")
-    return f"{hit.key}  (score {hit.score:.2f}, #{hit.seq}, {hit.at.date()})\n{output.indent(excerpt)}"
+    if with_reasons:
+        excerpt += "\n" + textwrap.fill(
+            ", ".join(f"{name} {share:+.2f}" for name, share in hit.why.items()), 96
+        )
+    return f"{hit.key}  ({', '.join(remarks)})\n{output.indent(excerpt)}"
 
 
 @command("history", KEY)

@@ -132,8 +132,20 @@ class Checker:
                     and specifics_of(DATE.sub("then", text)).keys() - self._earlier_terms - self._key_terms
                 ):
                     yield Fault("invented", f"the sources do not give {text.strip()!r:.120} as past")
+                if self._is_misdated(text, terms & old_terms):
+                    yield Fault("invented", f"the sources give {text.strip()!r:.120} another date")
                 if len(terms - self._known_terms) > max(2, len(terms) / 2):
                     yield Fault("invented", f"the sources do not say {text.strip()!r:.120}")
+
+    def _is_misdated(self, text: str, old_terms: set[str]) -> bool:
+        given = [
+            dates.parts_of(found) for found in DATE.finditer(text) if found[0] not in self._stage.sources
+        ]
+        about = (entry for entry in self._stage.superseded if terms_of(entry.statement.text) & old_terms)
+        periods = [period for entry in about for period in entry.periods]
+        return bool(given and periods) and not any(
+            dates.lies_in(date, *period) for date in given for period in periods
+        )
 
     def _claims(
         self, present: list[str], corrections: dict[Statement, Statement], replaced: set[str]

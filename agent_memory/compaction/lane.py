@@ -68,7 +68,7 @@ class MergeLane:
         self._queue = MergeQueue(store)
         self._merger, self._delay = status.Recorded(store, "merger"), status.Recorded(store, "delay")
         self._stopped = threading.Event()
-        self._budget = Budget(store, budget or BudgetConfig(), clock, self._stopped)
+        self.budget = Budget(store, budget or BudgetConfig(), clock, self._stopped)
         self._step_lock = threading.Lock()  # An idle step that finds nothing must mean that all is done.
         self._commit_lock = threading.Lock()  # Held for every write, so that none follows `stop`.
         self._steps = 0
@@ -167,8 +167,8 @@ class MergeLane:
             "merger": self._merger.get(),
             "backlog": backlog,
             "delayed_by": self._delay.get() if backlog else None,
-            "tokens_today": self._budget.spent_today(),
-            "daily_tokens": self._budget.config.daily_tokens,
+            "tokens_today": self.budget.spent_today(),
+            "daily_tokens": self.budget.config.daily_tokens,
             "compactor": self._own_compactor.name if self._own_compactor else None,
             **{name: self._counts[name] for name in ("merges", "fallbacks", "lost_races", "failures")},
             "damaged_keys": len(self._damaged),
@@ -228,7 +228,7 @@ class MergeLane:
             except ModelError as error:
                 return candidate, error
 
-        limit = self._budget.config.concurrent_calls
+        limit = self.budget.config.concurrent_calls
         results = in_threads(guarded, admitted(), limit) if compactor.uses_model else map(guarded, admitted())
         for done, (candidate, outcome) in enumerate(results, 1):
             if isinstance(outcome, BudgetError):
@@ -292,7 +292,7 @@ class MergeLane:
             if plan.due < threshold:
                 return _Outcome.NOT_DUE
 
-            metered = partial(self._budget.metered, namespace=candidate.namespace)
+            metered = partial(self.budget.metered, namespace=candidate.namespace)
             run = partial(compactor.merge, candidate.key, config=self._config, metered=metered)
             # A request cannot be interrupted, so it gets a thread that `stop` can leave behind.
             merge = (

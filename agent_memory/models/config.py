@@ -8,8 +8,10 @@ from typing import Any
 from agent_memory import config_file
 from agent_memory.errors import InvalidInputError, InvalidTypeError
 
-DEFAULT, MERGE = "default", "merge"
-_VARIABLE_PREFIXES = {DEFAULT: "AGENT_MEMORY_LLM", MERGE: "AGENT_MEMORY_MERGE"}
+DEFAULT, MERGE, EMBED, RERANK = "default", "merge", "embed", "rerank"
+_VARIABLE_PREFIXES = {DEFAULT: "AGENT_MEMORY_LLM"} | {
+    name: f"AGENT_MEMORY_{name.upper()}" for name in (MERGE, EMBED, RERANK)
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,18 +58,24 @@ def chosen_for(operation: str, given: ModelConfig, models: Models | None) -> Mod
     """The most specific choice wins. One that names a destination inherits nothing, and so no other's key."""
     if given.has_destination:
         return given
-    if models is None:
-        models = models_in(config_file.read())
-    for name in (operation, DEFAULT):
-        for layer in (_in_environment(_VARIABLE_PREFIXES[name]), models.get(name, ModelConfig())):
-            given = replace(
-                layer,
-                model=given.model or layer.model,
-                api_key_env=layer.api_key_env or given.api_key_env,
-                context_tokens=given.context_tokens or layer.context_tokens,
-            )
-            if given.has_destination:
-                return given
+    return _layered(given, (operation, DEFAULT), models_in(config_file.read()) if models is None else models)
+
+
+def named_for(operation: str, models: Models) -> ModelConfig:
+    """Never the default chat model: choosing one is no request to send it every memory and query."""
+    return _layered(ModelConfig(), (operation,), models)
+
+
+def _layered(given: ModelConfig, operations: tuple[str, ...], models: Models) -> ModelConfig:
+    for name in operations:
+        for layer in (_in_environment(_VARIABLE_PREFIXES[name]), models.get(name)):
+            if layer and not given.has_destination:
+                given = replace(
+                    layer,
+                    model=given.model or layer.model,
+                    api_key_env=layer.api_key_env or given.api_key_env,
+                    context_tokens=given.context_tokens or layer.context_tokens,
+                )
     return given
 
 
@@ -75,8 +83,11 @@ def variable(name: str) -> str | None:
     return os.environ.get(name, "").strip() or None
 
 
-def _in_environment(prefix: str) -> ModelConfig:
+def _in_environment(prefix: str) -> ModelConfig | None:
     provider, model, base_url = (variable(f"{prefix}_{name}") for name in ("PROVIDER", "MODEL", "BASE_URL"))
-    return ModelConfig(
-        provider, model, base_url, f"{prefix}_API_KEY" if variable(f"{prefix}_API_KEY") else None
+    api_key_env = f"{prefix}_API_KEY" if variable(f"{prefix}_API_KEY") else None
+    return (
+        ModelConfig(provider, model, base_url, api_key_env)
+        if provider or model or base_url or api_key_env
+        else None
     )

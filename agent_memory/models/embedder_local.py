@@ -1,23 +1,26 @@
-"""The default embedder: all-MiniLM-L6-v2 as int8 ONNX, on this machine's CPU."""
+"""Embedders that run on this machine's CPU. Each loads its model on first use."""
 
 import os
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agent_memory.models.files import Source
+from agent_memory.models.files import SAFETENSORS, Loader, Source, load_bert
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+_REMEDY = "config.search.model_dir. Everything but search works without the model."
 SOURCE = Source(
     "embedding model",
     "Xenova/all-MiniLM-L6-v2",
     ("onnx/model_quantized.onnx", "tokenizer.json"),
     "AGENT_MEMORY_MODEL_DIR",
-    "config.search.model_dir. Everything but search works without the model.",
+    _REMEDY,
+)
+_MULTILINGUAL = SOURCE._replace(
+    repository="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", names=SAFETENSORS
 )
 _DIMENSIONS = 384
 _MAX_TOKENS = 256
@@ -27,38 +30,38 @@ _TEXTS_PER_THREAD = 16
 
 
 class LocalEmbedder:
-    """Loads the model on first use, from `folder`, `AGENT_MEMORY_MODEL_DIR` or the Hugging Face hub."""
+    """The default: English, as int8 ONNX. From `folder`, `AGENT_MEMORY_MODEL_DIR` or the Hugging Face hub."""
 
     name = "all-MiniLM-L6-v2-int8"
 
     def __init__(self, folder: str | Path | None = None) -> None:
-        self._folder = folder
-        self._network: _Network | None = None
-        self._locks: dict[int, threading.Lock] = {}  # By process: a fork may copy a lock that is held.
+        self._network = Loader(SOURCE, folder, _Network)
 
     def embed(self, texts: Sequence[str]) -> "NDArray[np.float32]":
-        from concurrent.futures import ThreadPoolExecutor
-
         import numpy as np
 
-        network = self._network or self._load()
+        network = self._network.get()
         threads = min(len(texts) // _TEXTS_PER_THREAD, os.cpu_count() or 1, _MAX_THREADS)
         if threads > 1:
+            from concurrent.futures import ThreadPoolExecutor
+
             with ThreadPoolExecutor(threads, "agent-memory-embed") as pool:
                 vectors = list(pool.map(network.embed, texts))
         else:
             vectors = [network.embed(text) for text in texts]
         return np.array(vectors, np.float32).reshape(len(texts), _DIMENSIONS)
 
-    def _load(self) -> "_Network":
-        with self._locks.setdefault(os.getpid(), threading.Lock()):
-            if self._network is None:
-                network, tokenizer = SOURCE.locate(self._folder)
-                try:
-                    self._network = _Network(network, tokenizer)
-                except Exception as error:  # Neither library has a base class for its errors.
-                    raise SOURCE.failure(f"in {tokenizer.parent} could not be loaded", error) from error
-            return self._network
+
+class MultilingualEmbedder:
+    """For some 50 languages, which also find each other."""
+
+    name = "paraphrase-multilingual-MiniLM-L12-v2"
+
+    def __init__(self, folder: str | Path | None = None) -> None:
+        self._encoder = Loader(_MULTILINGUAL, folder, load_bert)
+
+    def embed(self, texts: Sequence[str]) -> list[Any]:
+        return [self._encoder.get().embed(text[:_MAX_CHARS], _MAX_TOKENS) for text in texts]
 
 
 class _Network:

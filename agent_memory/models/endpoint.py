@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from agent_memory.errors import InvalidInputError, InvalidTypeError
-from agent_memory.models.config import ModelConfig, variable
+from agent_memory.models.config import EMBED, MERGE, RERANK, ModelConfig, variable
 
 LOCAL = "local"
 
@@ -21,11 +21,12 @@ class Vendor(NamedTuple):
     base_url: str | None = None
     """Of its OpenAI-compatible API. None is its client's own default."""
     chat_model: str | None = None
+    embedding_model: str | None = None
 
 
 VENDORS = {
-    "openai": Vendor("OPENAI_API_KEY", r"api\.openai\.com", chat_model="gpt-4.1-mini"),
-    "mistral": Vendor("MISTRAL_API_KEY", r"api\.mistral\.ai", chat_model="mistral-small-latest"),
+    "openai": Vendor("OPENAI_API_KEY", r"api\.openai\.com", None, "gpt-4.1-mini", "text-embedding-3-small"),
+    "mistral": Vendor("MISTRAL_API_KEY", r"api\.mistral\.ai", None, "mistral-small-latest", "mistral-embed"),
     "azure": Vendor("AZURE_OPENAI_API_KEY", r"[\w-]+\.(openai|services\.ai|cognitiveservices)\.azure\.com"),
     "anthropic": Vendor(
         "ANTHROPIC_API_KEY", r"api\.anthropic\.com", "https://api.anthropic.com/v1/", "claude-haiku-4-5"
@@ -35,9 +36,13 @@ VENDORS = {
         r"generativelanguage\.googleapis\.com",
         "https://generativelanguage.googleapis.com/v1beta/openai/",
         "gemini-3.5-flash",
+        "gemini-embedding-001",
     ),
     "ollama": Vendor(None, "", "http://localhost:11434/v1"),
 }
+_JINA = Vendor(
+    "JINA_API_KEY", r"api\.jina\.ai", "https://api.jina.ai/v1", "jina-reranker-v2-base-multilingual"
+)
 _FOUND_BY_KEY = ("openai", "mistral")
 
 
@@ -66,15 +71,24 @@ class NoEndpoint:
     """The variable that would have supplied a key. None if no model was wanted."""
 
 
-def find_endpoint(chosen: ModelConfig, api_key: str | None) -> Endpoint | NoEndpoint:
+def required_endpoint(chosen: ModelConfig, api_key: str | None, operation: str) -> Endpoint:
+    if isinstance(endpoint := find_endpoint(chosen, api_key, operation), NoEndpoint):
+        raise InvalidInputError(
+            f"{chosen.provider} needs {endpoint.missing_key or 'no server, so it is not hosted'}"
+        )
+    return endpoint
+
+
+def find_endpoint(chosen: ModelConfig, api_key: str | None, operation: str = MERGE) -> Endpoint | NoEndpoint:
+    vendors = VENDORS | {"jina": _JINA} if operation == RERANK else VENDORS
     if not isinstance(api_key, str | None):
         raise InvalidTypeError(f"api_key must be str, not {type(api_key).__name__}")
     provider, model, base_url = (chosen.provider or "").strip().lower(), chosen.model, chosen.base_url
     if provider == LOCAL:
         return NoEndpoint(None)
-    if provider and provider not in VENDORS:
+    if provider and provider not in vendors:
         raise InvalidInputError(
-            f"provider must be {', '.join(VENDORS)} or {LOCAL}, not {provider!r:.40}; "
+            f"provider must be {', '.join(vendors)} or {LOCAL}, not {provider!r:.40}; "
             "for any other, give its OpenAI-compatible base_url"
         )
     if chosen.api_key_env and not (api_key := api_key or variable(chosen.api_key_env)):
@@ -86,15 +100,19 @@ def find_endpoint(chosen: ModelConfig, api_key: str | None) -> Endpoint | NoEndp
         if not (provider := _vendor_with_key(model)):
             return NoEndpoint(" or ".join(str(VENDORS[name].key_variable) for name in _FOUND_BY_KEY))
 
-    owner = _vendor_at(base_url) if base_url else provider
+    owner = _vendor_at(base_url, vendors) if base_url else provider
     provider = provider or owner or "openai"
-    base_url = _azure_url(base_url) if provider == "azure" else base_url or VENDORS[provider].base_url
-    key_variable = VENDORS[owner].key_variable if owner else None
+    base_url = _azure_url(base_url) if provider == "azure" else base_url or vendors[provider].base_url
+    key_variable = vendors[owner].key_variable if owner else None
     if key_variable and not (api_key := api_key or variable(key_variable)):
         return NoEndpoint(key_variable)
-    if not (model := model or (VENDORS[owner].chat_model if owner else None)):
+    if owner and not model:
+        model = vendors[owner].embedding_model if operation == EMBED else vendors[owner].chat_model
+    if not model:
         needy = provider if chosen.provider else "a base_url"
-        raise InvalidInputError(f"{needy} needs a model: pass model= or set AGENT_MEMORY_LLM_MODEL")
+        raise InvalidInputError(
+            f"{needy} needs a model: pass model= or set AGENT_MEMORY_{operation.upper()}_MODEL"
+        )
     # Given no key at all, the clients would take their vendor's from the environment.
     api_key = (api_key or "").strip() or "no-key"
     if not (api_key.isascii() and api_key.isprintable()):
@@ -110,7 +128,7 @@ def _azure_url(base_url: str | None) -> str:
     return re.sub(r"(/openai)?(/v1)?/*$", "", url, count=1) + "/openai/v1/"
 
 
-def _vendor_at(base_url: str) -> str | None:
+def _vendor_at(base_url: str, vendors: dict[str, Vendor] = VENDORS) -> str | None:
     try:
         url = urlsplit(base_url)
     except ValueError:
@@ -119,7 +137,7 @@ def _vendor_at(base_url: str) -> str | None:
         raise InvalidInputError(
             "base_url must be an http:// or https:// URL, such as http://localhost:11434/v1"
         )
-    owners = (name for name, vendor in VENDORS.items() if re.fullmatch(vendor.hosts, url.netloc))
+    owners = (name for name, vendor in vendors.items() if re.fullmatch(vendor.hosts, url.netloc))
     return next(owners, None) if url.scheme == "https" else None
 
 

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from agent_memory.errors import ModelError
 from agent_memory.log import warn
-from agent_memory.models.files import Source
+from agent_memory.models.files import SAFETENSORS, Loader, Source
 
 if TYPE_CHECKING:
-    from agent_memory.models.deberta import Classifier
+    from agent_memory.models.transformer import Deberta
 
 _SOURCE = Source(
     "model that checks rewordings",
     "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli",
-    ("model.safetensors", "config.json", "tokenizer.json"),
+    SAFETENSORS,
     "AGENT_MEMORY_JUDGE_DIR",
     "config.compaction.judge_dir. Without it, a summary must repeat the current text word for word.",
 )
@@ -40,8 +40,7 @@ class LocalJudge:
     """Loads the model on first use. If that fails it warns, and cannot say."""
 
     def __init__(self, folder: str | Path | None = None) -> None:
-        self._folder = folder
-        self._classifier: Classifier | None = None
+        self._classifier = Loader(_SOURCE, folder, _load)
         self._retry_after = 0.0
         self._locks: dict[int, threading.Lock] = {}  # By process: a fork may copy a lock that is held.
 
@@ -53,22 +52,18 @@ class LocalJudge:
     def judge(self, premise: str, claim: str) -> Judgement | None:
         # One at a time, since each already uses every core.
         with self._locks.setdefault(os.getpid(), threading.Lock()):
-            found = classifier.classify(premise, claim) if (classifier := self._loaded()) else None
-        return Judgement(found["entailment"], found["contradiction"]) if found else None
-
-    def _loaded(self) -> "Classifier | None":
-        if self._classifier is None and monotonic() >= self._retry_after:
-            from agent_memory.models.deberta import Classifier
-
+            if monotonic() < self._retry_after:
+                return None
             try:
-                self._classifier = Classifier(*_SOURCE.locate(self._folder))
-            except Exception as error:  # The libraries have no base class for their errors.
-                warn(
-                    str(
-                        error
-                        if isinstance(error, ModelError)
-                        else _SOURCE.failure("could not be loaded", error)
-                    )
-                )
+                found = self._classifier.get().classify(premise, claim)
+            except ModelError as error:
+                warn(str(error))
                 self._retry_after = monotonic() + _RETRY_SECONDS
-        return self._classifier
+                return None
+        return Judgement(found["entailment"], found["contradiction"])
+
+
+def _load(*files: Path) -> "Deberta":
+    from agent_memory.models.transformer import Deberta
+
+    return Deberta(*files)

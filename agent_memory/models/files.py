@@ -1,10 +1,19 @@
 """Finds the files of a local model, and downloads them if need be."""
 
 import os
+import threading
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from agent_memory.errors import ModelError
+
+if TYPE_CHECKING:
+    from agent_memory.models.transformer import Bert
+
+T = TypeVar("T")
+
+SAFETENSORS = ("model.safetensors", "config.json", "tokenizer.json")
 
 
 class Source(NamedTuple):
@@ -57,3 +66,30 @@ class Source(NamedTuple):
             return Path(hf_hub_download(self.repository, name))
         except Exception as error:  # The client lets its HTTP library's errors through.
             raise self.failure("could not be downloaded", error) from error
+
+
+class Loader(Generic[T]):
+    """Loads a model once, on first use. `load` takes the source's files in order."""
+
+    def __init__(self, source: Source, folder: str | Path | None, load: Callable[..., T]) -> None:
+        self._source, self._folder, self._load = source, folder, load
+        self._model: T | None = None
+        self._locks: dict[int, threading.Lock] = {}  # By process: a fork may copy a lock that is held.
+
+    def get(self) -> T:
+        if self._model is not None:
+            return self._model
+        with self._locks.setdefault(os.getpid(), threading.Lock()):
+            if self._model is None:
+                files = self._source.locate(self._folder)
+                try:
+                    self._model = self._load(*files)
+                except Exception as error:  # The libraries have no base class for their errors.
+                    raise self._source.failure(f"in {files[-1].parent} could not be loaded", error) from error
+            return self._model
+
+
+def load_bert(*files: Path) -> "Bert":
+    from agent_memory.models.transformer import Bert
+
+    return Bert(*files)

@@ -1,12 +1,13 @@
 """The embedder as search uses it: checked, normalised, and the same one for everybody who opens the store."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from agent_memory.errors import ModelError, StoreError
 from agent_memory.models.embedder import Embedder
 from agent_memory.models.embedder_local import LocalEmbedder
+from agent_memory.models.for_search import LOCAL_EMBEDDERS
 from agent_memory.search.config import SearchConfig
 from agent_memory.store import keys
 from agent_memory.store.protocol import Store
@@ -21,13 +22,21 @@ _RECORD_KEY = keys.INTERNAL + "search/embedder"
 class Embedding:
     def __init__(self, store: Store, config: SearchConfig, embedder: Embedder | None) -> None:
         self._store = store
-        self._embedder = LocalEmbedder(config.model_dir) if embedder is None else embedder
+        self._embedder, self._model_dir = embedder, config.model_dir
         self._may_replace = embedder is not None
         self._dimensions = 0
 
     @property
     def name(self) -> str:
-        return self._embedder.name
+        return self._chosen().name
+
+    def _chosen(self) -> Embedder:
+        """By default the store's own, if it is local: a hosted one needs this process's consent."""
+        if self._embedder is None:
+            recorded = self.recorded_name()
+            kind = next((kind for kind in LOCAL_EMBEDDERS.values() if kind.name == recorded), LocalEmbedder)
+            self._embedder = kind(self._model_dir)
+        return self._embedder
 
     def recorded_name(self) -> str | None:
         return self._store.get(keys.DEFAULT_NAMESPACE, _RECORD_KEY)
@@ -36,14 +45,19 @@ class Embedding:
         """Whether the store's indexes are meant for this embedder."""
         return self.recorded_name() in (self.name, None)
 
-    def claim(self) -> None:
-        """Records this embedder. Only one that was passed in replaces another, and only on its first use."""
+    def claim(self, probe: Callable[[], object]) -> None:
+        """Records this embedder if `probe` shows that it works.
+
+        Only one that was passed in replaces another, and only on its first use.
+        """
         recorded = self.recorded_name()
         if recorded not in (self.name, None) and not self._may_replace:
             raise ModelError(
                 f"this store is indexed with the embedder {recorded!r}, not {self.name!r}. Open it with that "
                 "embedder, or pass another as `embedder` to index it anew (the default is LocalEmbedder())."
             )
+        if recorded != self.name:
+            probe()
         with suppress(StoreError):  # Read-only or full: search goes on in memory.
             if recorded != self.name:
                 self._store.write(keys.DEFAULT_NAMESPACE, [Write("set", _RECORD_KEY, self.name)])
@@ -73,7 +87,7 @@ class Embedding:
         import numpy as np
 
         try:
-            matrix = np.asarray(self._embedder.embed(texts), np.float32)
+            matrix = np.asarray(self._chosen().embed(texts), np.float32)
         except ModelError:
             raise
         except Exception as error:

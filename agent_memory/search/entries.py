@@ -9,6 +9,7 @@ from xxhash import xxh3_64_intdigest
 
 from agent_memory.documents import passages
 from agent_memory.search import front_matter, labels
+from agent_memory.search.traits import Origin, origin_of
 from agent_memory.store import timeline
 from agent_memory.store.records import Version
 
@@ -50,6 +51,7 @@ class Entry(NamedTuple):
     """Each with the sequence number of a version that holds it."""
     states: list[tuple[list[str], Span]]
     """The labels of the key's front matter over time."""
+    origin: Origin = Origin()
 
 
 def digest(text: str) -> int:
@@ -91,13 +93,21 @@ def of_history(key: str, history: Sequence[Version]) -> Entry:
         found, metadata = read(key, only.text)
         always = Span(microseconds(only.at), FOREVER, True)
         state = labels.of_metadata(metadata), always
-        return Entry(key, only.seq, [(piece, only.seq, always) for piece in found], [state])
+        return Entry(
+            key,
+            only.seq,
+            [(piece, only.seq, always) for piece in found],
+            [state],
+            origin_of(metadata, only.seq),
+        )
     shown = timeline.shown(history)
     if not shown:
         return Entry(key, 0, [], [])
 
     current = {version.seq for version in searchable(history, shown)}
-    entry = Entry(key, history[-1].seq, [], [])
+    entry = Entry(
+        key, history[-1].seq, [], [], origin_of(front_matter.read(shown[0].text)[0], history[0].seq)
+    )
     newest: dict[tuple[int, str], int] = {}
     for number, (version, since, until) in enumerate(_lifetimes(history, shown)):
         found, metadata = read(key, version.text)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
-FORMAT = 1
+FORMAT = 2
 """Raise it when files, terms or passages change: an index in another format is rebuilt."""
 
 _MANIFEST = "manifest.json"

@@ -19,14 +19,16 @@ from agent_memory.search.entries import Entry
 from agent_memory.search.folder import Folder, Manifest, new_token
 from agent_memory.search.segment import Segment
 from agent_memory.search.vectors import DamagedIndexError
-from agent_memory.search.view import View, due_for_merge
+from agent_memory.search.view import MAX_SEGMENT_ROWS, View, due_for_merge
 from agent_memory.store.protocol import Store
 
-_BATCH_PASSAGES = 8192
+_BATCH_PASSAGES = 2048  # More would outlive the young generations, and keep the garbage collector busy.
+_BULK_OVERLAY_ROWS = 8192
 _SLICE_PASSAGES = 128
 _SLICE_EMBEDDINGS = 16
 _MAX_OVERLAY_ROWS = 512
 _SAVE_EVERY_SECONDS = 1.0
+_BULK_SAVE_EVERY_SECONDS = 20.0
 _MAX_QUICK_MERGE_ROWS = 2048
 _MAX_SEGMENTS = 16
 
@@ -39,6 +41,7 @@ class Follower:
     def __init__(self, store: Store, namespace: str, folder: Folder, embedding: Embedding) -> None:
         self._store, self._namespace, self._folder, self._embedding = store, namespace, folder, embedding
         self._lock = threading.Lock()
+        self._completing = threading.Lock()
         self.view = View()
         self._manifest: Manifest | None = None
         self._cursor: str | None = None
@@ -77,10 +80,14 @@ class Follower:
 
     def complete(self, progress: Progress | None) -> int:
         """Indexes and embeds all that is outstanding, and returns how many keys that was."""
+        with self._completing:
+            return self._complete(progress)
+
+    def _complete(self, progress: Progress | None) -> int:
         with self._lock:
             self._follow_locked()
             keys = list(dict.fromkeys([*self._pending, *self.view.keys_behind()]))
-        done, passages = 0, _SLICE_PASSAGES
+        done, passages, save_after = 0, _SLICE_PASSAGES, monotonic() + _BULK_SAVE_EVERY_SECONDS
         while done < len(keys):
             started = monotonic()
             with self._lock:
@@ -88,7 +95,10 @@ class Follower:
                 vectors, missing = self._vectors_locked(batch)
                 self._add_locked(batch, vectors | self._embedding.of_passages(missing))
                 done += len(batch)
-                self._save_if_due_locked(_BATCH_PASSAGES, at_least=8)
+                # Seldom, so that a fast embedder's vectors are quantised and written only once.
+                if monotonic() > save_after or self._overlay_rows() > MAX_SEGMENT_ROWS - _BATCH_PASSAGES:
+                    self._save_if_due_locked(0, at_least=8)
+                    save_after = monotonic() + _BULK_SAVE_EVERY_SECONDS
             if progress:
                 progress(done, len(keys))
             # About a second's work at a time, whatever the embedder's speed; then a turn for searches.
@@ -113,11 +123,13 @@ class Follower:
 
     def step(self) -> bool:
         """One short slice of work: keywords first, then vectors, then saving and merging."""
+        if self._completing.locked():  # It would only get in the way.
+            return False
         with self._lock:
             self._follow_locked()
             if self._pending:
                 self._ingest_locked(0, max_passages=_SLICE_PASSAGES)
-                self._save_if_due_locked(_BATCH_PASSAGES, is_timed=False)
+                self._save_if_due_locked(_BULK_OVERLAY_ROWS, is_timed=False)
                 return True
             if not self.view.behind and self.is_unsaved:
                 return self._save_locked()
@@ -204,13 +216,15 @@ class Follower:
         while self._pending:
             self._ingest_locked(max_embeddings)
             if self._pending:
-                self._save_if_due_locked(_BATCH_PASSAGES, at_least=8, is_timed=False)
+                self._save_if_due_locked(_BULK_OVERLAY_ROWS, at_least=8, is_timed=False)
 
     def _ingest_locked(
         self, max_embeddings: int, is_all_or_none: bool = False, max_passages: int = _BATCH_PASSAGES
     ) -> None:
         """Adds a batch of the pending keys to the overlay."""
-        batch = self._read(self._pending, max_passages)
+        batch = self._read(
+            self._pending, max(max_passages, max_embeddings + 1) if is_all_or_none else max_passages
+        )
         vectors, missing = self._vectors_locked(batch)
         if len(missing) <= max_embeddings and not (is_all_or_none and len(batch) < len(self._pending)):
             vectors |= self._embedding.of_passages(missing)
@@ -218,8 +232,8 @@ class Follower:
 
     def _read(self, keys: Iterable[str], max_passages: int) -> list[Entry]:
         batch, passages = [], 0
-        for key in paced(keys):
-            batch.append(entry := entries.of_history(key, self._store.history(self._namespace, key)))
+        for key, history in paced(self._store.histories(self._namespace, keys)):
+            batch.append(entry := entries.of_history(key, history))
             if (passages := passages + (len(entry.pieces) or 1)) >= max_passages:
                 break
         return batch
@@ -256,8 +270,11 @@ class Follower:
     def _overlay(self) -> list[Segment]:
         return [segment for segment in self.view.segments if not segment.name]
 
+    def _overlay_rows(self) -> int:
+        return sum(segment.row_count for segment in self._overlay())
+
     def _save_if_due_locked(self, max_rows: int, at_least: int = 2, is_timed: bool = True) -> None:
-        is_full = sum(segment.row_count for segment in self._overlay()) >= max_rows
+        is_full = self._overlay_rows() >= max_rows
         if monotonic() >= self._retry_after and (is_full or (is_timed and monotonic() >= self._save_after)):
             self._save_locked(at_least)
 

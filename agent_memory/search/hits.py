@@ -1,22 +1,21 @@
 """What a search returns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from math import tanh
 from typing import Any
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Hit:
     key: str
     text: str
     """What `get` returns for the key, with the search's `as_of`."""
     metadata: dict[str, Any]
     """The key's front matter."""
-    score: float
-    """Higher is better. Scores compare only within one search."""
     why: dict[str, float]
-    """What each channel added to `score`."""
+    """What each signal added to the log-odds that the hit is relevant."""
     namespace: str
     seq: int
     """The version that matched: a part of `text`, or a source of the summary in it."""
@@ -24,6 +23,19 @@ class Hit:
     """When that version became true."""
     passage: str
     """The part of that version that matched best."""
+    updated: datetime
+    """When the newest part of `text` was written."""
+    outdated_by: str | None = None
+    """The key of a newer hit that gives the same fact another value."""
+    score: float = field(init=False)
+    """From 0 to 1, and comparable between searches."""
+
+    def __post_init__(self) -> None:
+        self.score = 0.5 + 0.5 * tanh(self.log_odds / 2)
+
+    @property
+    def log_odds(self) -> float:
+        return sum(self.why.values())
 
 
 class Hits(list[Hit]):

@@ -9,6 +9,7 @@ import struct
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date
+from functools import lru_cache
 from typing import Any
 
 from xxhash import xxh3_128_hexdigest
@@ -23,7 +24,16 @@ _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:$|[T ]\d\d:\d\d)")
 
 def of_metadata(metadata: Mapping[str, Any]) -> list[str]:
     """A list has a label for each item, and a nested field is named `outer.inner`."""
-    return [label for name, value in metadata.items() for label in _of_field(name, value)]
+    found: list[str] = []
+    for name, value in metadata.items():
+        is_common = type(value) is int or (type(value) is str and len(value) <= _MAX_TEXT_CHARS)
+        found += _of_common_field(name, value) if is_common else _of_field(name, value)
+    return found
+
+
+@lru_cache(maxsize=4096)
+def _of_common_field(name: str, value: str | int) -> tuple[str, ...]:
+    return tuple(_of_field(name, value))
 
 
 def stem(field: str) -> str:

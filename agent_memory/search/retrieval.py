@@ -1,35 +1,42 @@
 """One search: rank what the indexes hold, then check each match against the store."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from zlib import crc32
 
-import numpy as np
-
-from agent_memory.search import entries, front_matter, labels, ranking, terms
+from agent_memory.models.rerankers import Reranker
+from agent_memory.search import entries, finishing, front_matter, labels, ranking
 from agent_memory.search.arrays import Array
 from agent_memory.search.follower import Follower
 from agent_memory.search.hits import Hit, Hits
-from agent_memory.search.ranking import Match, Scope
-from agent_memory.search.view import View
+from agent_memory.search.intent import intent_of
+from agent_memory.search.ranking import Match
+from agent_memory.search.view import Scope, View
 from agent_memory.search.where import Condition
 from agent_memory.store import timeline
 from agent_memory.store.protocol import Store
 from agent_memory.store.records import Version
 
-_MIN_DEPTH = 40
+_MIN_DEPTH = 80
+_MIN_READ, _MIN_RERANKED = 8, 24
+"""Hits are read beyond the limit, since one of them may outdate or outrank those within it."""
 _ATTEMPTS = 3
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
     text: str
-    vector: Array
+    embed: Callable[[str], Array]
     limit: int
     prefix: str | None
     where: Sequence[Condition]
     as_of: datetime | None
+    now: datetime
+    mode: str | None
+    weights: Mapping[str, float]
+    reranker: Reranker | None
+    min_score: float
 
 
 def search(store: Store, followers: Mapping[str, Follower], query: Query, max_embeddings: int) -> Hits:
@@ -40,7 +47,12 @@ def search(store: Store, followers: Mapping[str, Follower], query: Query, max_em
         hits, stale = _search_views(store, views, query)
         if not stale:
             break
-    return Hits(hits, sum(view.behind for view in views.values()))
+    if query.reranker:
+        hits = finishing.reranked(hits, query.text, query.reranker)
+    hits = finishing.marked(hits, puts_current_first=query.mode != "historical")[: query.limit]
+    return Hits(
+        (hit for hit in hits if hit.score >= query.min_score), sum(view.behind for view in views.values())
+    )
 
 
 def _search_views(
@@ -48,24 +60,23 @@ def _search_views(
 ) -> tuple[list[Hit], dict[str, list[str]]]:
     as_of = entries.microseconds(query.as_of) if query.as_of else None
     scopes = [
-        Scope(namespace, part, part.rows_for(query.prefix, query.where, as_of))
+        Scope(namespace, part, part.segment, part.rows_for(query.prefix, query.where, as_of))
         for namespace, view in views.items()
         for part in view.parts
     ]
-    query_terms = np.array(terms.of_query(query.text), np.uint64)
+    speakers = frozenset[int]().union(*(scope.segment.speakers for scope in scopes))
+    intent = intent_of(query.text, query.now, speakers, query.embed)
+    wanted = query.limit and max(query.limit, _MIN_RERANKED if query.reranker else _MIN_READ)
     depth, has_more = max(_MIN_DEPTH, 2 * query.limit), bool(scopes)
     hits: list[Hit] = []
     stale: dict[str, list[str]] = {}
     while has_more and len(hits) < query.limit:  # The passages of a few long memories can fill any depth.
-        matches, has_more = ranking.rank(scopes, query_terms, query.vector, depth)
-        hits, stale, seen = [], {}, set()
+        matches, has_more = ranking.rank(scopes, intent, query.weights, depth)
+        hits, stale = [], {}
         for match in matches:
-            if (identity := (match.namespace, match.key)) in seen:
-                continue
-            seen.add(identity)
             if hit := _confirm(store, match, query):
                 hits.append(hit)
-                if len(hits) == query.limit:
+                if len(hits) == wanted:
                     break
             else:
                 stale.setdefault(match.namespace, []).append(match.key)
@@ -92,8 +103,8 @@ def _confirm(store: Store, match: Match, query: Query) -> Hit | None:
         if not all(condition.holds_for(own_labels) for condition in query.where):
             return None
     version, passage = found
-    text, score = timeline.text_of(parts) or "", sum(match.why.values())
-    return Hit(key, text, metadata, score, match.why, match.namespace, version.seq, version.at, passage)
+    text, updated = timeline.text_of(parts) or "", parts[-1].at
+    return Hit(key, text, metadata, match.why, match.namespace, version.seq, version.at, passage, updated)
 
 
 def _locate(match: Match, versions: Sequence[Version]) -> tuple[Version, str] | None:

@@ -7,9 +7,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from agent_memory import clock as clocks
 from agent_memory.clock import Clock
 from agent_memory.errors import StoreError
 from agent_memory.models.embedder import Embedder
+from agent_memory.models.rerankers import Reranker
 from agent_memory.search import erasure
 from agent_memory.search.background import Background
 from agent_memory.search.config import SearchConfig
@@ -49,17 +51,29 @@ class Searcher:
         where: Mapping[str, Any] | None = None,
         as_of: datetime | None = None,
         now: datetime | None = None,
+        mode: str | None = None,
+        min_score: float = 0.0,
+        reranker: Reranker | None = None,
     ) -> Hits:
-        """Checks `where`; the caller checks the rest. Ranking has no signal that depends on `now`."""
-        from agent_memory.search import retrieval
+        """Checks `where` and `mode`; the caller checks the rest."""
+        from agent_memory.search import ranking, retrieval
         from agent_memory.search.where import parse
 
-        conditions = parse(where)
-        vector = self._embedding.of_query(query)  # First: an embedder that fails must not be recorded.
-        self._embedding.claim()
+        conditions, weights = parse(where), ranking.weights_for(mode, self._config.weights)
+        vectors: dict[str, Any] = {}
+
+        def embed(text: str) -> Any:
+            if text not in vectors:
+                vectors[text] = self._embedding.of_query(text)
+            return vectors[text]
+
+        self._embedding.claim(probe=lambda: embed(query))
         process = self._process()
         followers = {namespace: process.indexes.get(namespace) for namespace in namespaces}
-        request = retrieval.Query(query, vector, limit, prefix, conditions, as_of)
+        now = now or as_of or clocks.now(self._clock)
+        request = retrieval.Query(
+            query, embed, limit, prefix, conditions, as_of, now, mode, weights, reranker, min_score
+        )
         hits = _repairing(
             lambda: retrieval.search(self._store, followers, request, self._config.max_wait_passages)
         )
@@ -70,9 +84,7 @@ class Searcher:
 
     def index(self, namespace: str, progress: Callable[[int, int], None] | None = None) -> int:
         """Brings the index fully up to date. Returns how many keys that took; `progress` counts them too."""
-        if self._embedding.recorded_name() != self._embedding.name:
-            self._embedding.of_query("test")  # An embedder that fails must not be recorded.
-        self._embedding.claim()
+        self._embedding.claim(probe=lambda: self._embedding.of_query("test"))
         follower = self._process().indexes.get(namespace)
         return _repairing(lambda: follower.complete(progress))
 

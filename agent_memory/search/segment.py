@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from agent_memory.pacing import paced
-from agent_memory.search import postings, terms
+from agent_memory.search import postings, terms, traits
 from agent_memory.search.arrays import Array, HashLookup, Mask
 from agent_memory.search.entries import Entry, digest
 from agent_memory.search.lazy import lazy
@@ -22,7 +22,14 @@ Table = dict[str, Array]
 _SPAN = {"since": "<i8", "until": "<i8", "current": "?"}
 COLUMNS: dict[str, dict[str, str]] = {
     # One per key. A seq of 0 says that the key is gone.
-    "docs": {"digest": "<u8", "seq": "<i8"},
+    "docs": {
+        "digest": "<u8",
+        "seq": "<i8",
+        "words": "<i4",
+        "turn": "<u8",
+        "speaker": "<u4",
+        "importance": "<f2",
+    },
     # One per passage.
     "rows": {
         "doc": "<i4",
@@ -33,6 +40,8 @@ COLUMNS: dict[str, dict[str, str]] = {
         "checksum": "<u4",
         "length": "<i4",
         "embedded": "?",
+        "flags": "u1",
+        "yous": "u1",
         **_SPAN,
     },
     # One per stretch of time in which a key's front matter stayed the same.
@@ -77,6 +86,21 @@ class Segment:
     def _key_order(self) -> Array:
         return np.array(sorted(range(len(self.keys)), key=self.keys.__getitem__), np.int32)
 
+    @lazy
+    def docs_by_turn(self) -> Array:
+        docs = self.docs["turn"].nonzero()[0]
+        return docs[self.docs["turn"][docs].argsort()]
+
+    @lazy
+    def speakers(self) -> frozenset[int]:
+        return frozenset(self.docs["speaker"].tolist()) - {0}
+
+    def rows_of(self, docs: Array, most_each: int) -> Array:
+        """The last of each doc's rows, which are the likeliest to be current. With repeats."""
+        owners, docs = self.rows["doc"], docs.astype(np.int32)
+        rows = (owners.searchsorted(docs, "right")[:, None] - np.arange(1, most_each + 1)).clip(0)
+        return np.asarray(rows[owners[rows] == docs[:, None]])
+
     def docs_under(self, prefix: str) -> Mask:
         mask = np.zeros(len(self.keys), np.bool_)
         for bounds in prefix_ranges(prefix):
@@ -92,17 +116,24 @@ class Segment:
 
 def build(entries: Sequence[Entry], vectors: Mapping[int, Array]) -> Segment:
     """`vectors` has, by digest, those that are known."""
-    rows, matrix = [], []
+    docs, rows, matrix = [], [], []
     states: list[tuple[int, int, int, bool]] = []
     words: list[int] = []
     fields: list[tuple[int, str]] = []
     for doc, entry in enumerate(paced(entries)):
+        length = 0
         for (text_digest, text, keywords, start, end, checksum), seq, span in entry.pieces:
-            found = terms.of_text(f"{text} {keywords}")
+            found = terms.of_text(text)
+            passage_traits = traits.of_passage(text, found)
+            found += terms.of_text(keywords) + terms.of_identifiers(text)
+            length += len(found) * span.current
             words += found
             if is_embedded := text_digest in vectors:
                 matrix.append(vectors[text_digest])
-            rows.append((doc, text_digest, seq, start, end, checksum, len(found), is_embedded, *span))
+            rows.append(
+                (doc, text_digest, seq, start, end, checksum, len(found), is_embedded, *passage_traits, *span)
+            )
+        docs.append((digest(entry.key), entry.seq, length, *entry.origin))
         for own_labels, span in entry.states:
             fields += [(len(states), label) for label in own_labels]
             states.append((doc, *span))
@@ -112,7 +143,7 @@ def build(entries: Sequence[Entry], vectors: Mapping[int, Array]) -> Segment:
     return Segment(
         keys=[entry.key for entry in entries],
         labels=labels,
-        docs=_table("docs", [(digest(entry.key), entry.seq) for entry in entries]),
+        docs=_table("docs", docs),
         rows=row_table,
         states=_table("states", states),
         fields=_table("fields", [(state, numbers[label]) for state, label in fields]),

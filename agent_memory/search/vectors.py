@@ -15,9 +15,8 @@ MIN_QUANTISED = 4096
 
 _TRAINING_VECTORS = 8192
 _CHUNK_VECTORS = 8192
-_SHORTLIST_FACTOR = 3
-_VECTORS_PER_EXTRA_FACTOR = 25_000
-"""The more vectors there are, the more of them a code's error can put ahead of a near one."""
+_SPARE_CODES, _VECTORS_PER_SPARE_CODE = 64, 600
+"""The shortlist's margin. The more vectors there are, the more a code's error can put ahead of a near one."""
 _CODES_PER_READ = 64
 """Scanning this many codes through a selector takes as long as reading one vector."""
 
@@ -87,7 +86,7 @@ class QuantisedVectors:
 
     def nearest(self, query: Array, count: int, allowed: Mask | None) -> tuple[Array, Array]:
         available = len(self._checksums) if allowed is None else int(np.count_nonzero(allowed))
-        wanted = int(count * (_SHORTLIST_FACTOR + available / _VECTORS_PER_EXTRA_FACTOR))
+        wanted = count + _SPARE_CODES + available // _VECTORS_PER_SPARE_CODE
         if available <= wanted + len(self._checksums) // _CODES_PER_READ:
             slots = np.arange(available) if allowed is None else allowed.nonzero()[0]
         else:

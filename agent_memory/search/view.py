@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from agent_memory.search import segment as segments
 from agent_memory.search.arrays import Array, Mask
 from agent_memory.search.lazy import lazy
 from agent_memory.search.segment import Segment, Table
+from agent_memory.search.traits import SEQ_BITS
 from agent_memory.search.where import Condition
 
 MAX_SEGMENT_ROWS = 131_072
@@ -53,6 +55,20 @@ class Part:
     def unembedded(self) -> Array:
         return (self._alive_rows & ~self.segment.rows["embedded"]).nonzero()[0]
 
+    @lazy
+    def turns(self) -> tuple[Array, Array]:
+        """Those of the live docs, in order, and the docs."""
+        docs = self.segment.docs_by_turn[self.alive[self.segment.docs_by_turn]]
+        return self.segment.docs["turn"][docs], docs
+
+    def docs_around(self, turns: Array, reach: int) -> Array:
+        """With repeats. They include this part's share of each turn's nearest neighbours in its session."""
+        own, docs = self.turns
+        if not len(own):
+            return docs
+        places = (own.searchsorted(turns)[:, None] + np.arange(-reach, reach + 1)).clip(0, len(own) - 1)
+        return np.asarray(docs[places[(own[places] ^ turns[:, None]) >> SEQ_BITS == 0]])
+
     def rows_for(self, prefix: str | None, where: Sequence[Condition], as_of: int | None) -> Mask | None:
         """The rows that a search may match. None means all."""
         if not prefix and not where and as_of is None:
@@ -75,6 +91,15 @@ class Part:
         docs = np.zeros(len(self.alive), np.bool_)
         docs[segment.states["doc"][states]] = True
         return docs
+
+
+class Scope(NamedTuple):
+    """The rows of one segment that a search may match."""
+
+    namespace: str
+    part: Part
+    segment: Segment
+    allowed: Mask | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """The contract between the product and wherever its data lives."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -34,6 +34,9 @@ class Store(Protocol):
 
     def history(self, namespace: str, key: str) -> list[Version]:
         """Every record since the key's last delete, reverts and marks included, in the order written."""
+
+    def histories(self, namespace: str, keys: Iterable[str]) -> Iterator[tuple[str, list[Version]]]:
+        """As `history` for each key, but faster, and without summaries' `sources`."""
 
     def scan(self, namespace: str, prefix: str = "", raw: bool = False) -> Iterator[tuple[str, str]]:
         """Keys and texts in key order, as they were when `scan` was called."""

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 from merge_support import Provider
 
+from agent_memory import LocalEmbedder
 from agent_memory.models.entailment import LocalJudge
 
 PREFIXES = (
@@ -21,7 +22,8 @@ PREFIXES = (
 
 @pytest.fixture(scope="session")
 def judge():
-    """Downloads the model while the hub may still be reached."""
+    """Downloads the models while the hub may still be reached."""
+    LocalEmbedder().embed(["text"])
     assert LocalJudge.shared(None).judge("It rains.", "It rains.")
 
 

@@ -73,6 +73,7 @@ class _Handler(BaseHTTPRequestHandler):
             server.is_closing.wait()
             return
         status, body = response
+        body = body(request) if callable(body) else body
         payload = (body if isinstance(body, str) else json.dumps(body)).encode()
         self.send_response(status)
         self.send_header("Content-Type", "text/html" if isinstance(body, str) else "application/json")

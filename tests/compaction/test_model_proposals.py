@@ -145,6 +145,19 @@ def test_a_long_history_is_merged_in_stages_and_only_where_it_changed(max_chars)
     assert "in K: It listens on port 8002." in result.text
 
 
+@pytest.mark.parametrize(
+    ("past", "is_accepted"),
+    [
+        ("Until 2021 it was Perl.", True),
+        ("Until 2026 it was Perl.", False),
+        ("Until 2026 it was Rust.", False),
+    ],
+)
+def test_the_past_must_be_told_as_it_was(past, is_accepted):
+    history = versions(("2020-01-10", "Alex prefers Perl."), ("2021-05-01", GO), ("2026-03-01", RUST))
+    assert merge(ScriptedChat(f"{RUST} {past}"), history).fell_back != is_accepted
+
+
 def test_the_retry_names_the_fault():
     chat = ScriptedChat(GO, FAITHFUL)
     result = merge(chat)

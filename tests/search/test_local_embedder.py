@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 import pytest
 
+from agent_memory import AgentMemory, Config, LocalReranker, ModelConfig
 from agent_memory.errors import ModelError
 from agent_memory.models.embedder_local import SOURCE, LocalEmbedder
 
@@ -83,3 +84,20 @@ def test_a_cached_model_needs_no_hub_and_a_failed_download_is_explained(tmp_path
         hub.shutdown()
     assert "ModelError: the embedding model could not be downloaded: 403" in failure
     assert "AGENT_MEMORY_MODEL_DIR" in failure
+
+
+def test_the_multilingual_model_finds_across_languages_and_stays_the_stores_own(folder):
+    with AgentMemory(folder, config=Config(models={"embed": ModelConfig(model="multilingual")})) as memory:
+        memory.put_many(
+            {"dog": "Der Hund schläft im Garten.", "train": "火车晚点了。", "bread": "J'ai acheté du pain."}
+        )
+        memory.index()
+    with AgentMemory(folder) as memory:
+        found = [memory.search(query)[0].key for query in ("a sleeping puppy", "rail delays", "パンを買った")]
+        assert found == ["dog", "train", "bread"]
+
+
+def test_the_local_reranker_prefers_the_answer():
+    passages = ["Berlin is known for its museums.", "About 3.7 million people live in Berlin.", "Cats purr."]
+    topic, answer, unrelated = LocalReranker().rerank("How many people live in Berlin?", passages)
+    assert answer > topic > unrelated and answer > 0 > unrelated

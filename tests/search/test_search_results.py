@@ -1,5 +1,6 @@
 """What a search finds and shows."""
 
+import math
 import random
 
 import pytest
@@ -22,7 +23,7 @@ def test_a_hit_shows_the_text_its_version_and_each_channels_share(rig):
     assert (hit.metadata, hit.passage) == ({"tags": ["pets"]}, "The parrot is called Hector.")
     assert hit.why["keywords"] > 0
     assert hit.why["vectors"] > 0
-    assert hit.score == pytest.approx(sum(hit.why.values()))
+    assert hit.score == pytest.approx(1 / (1 + math.exp(-sum(hit.why.values()))))
 
 
 def test_a_long_memory_is_one_hit_with_its_best_passage_and_crowds_out_no_other(rig):

@@ -2,9 +2,10 @@
 
 import os
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
 from operator import itemgetter
 from typing import Any, TypeVar
 
@@ -27,6 +28,8 @@ from agent_memory.store.lsm.stored_keys import prefix_of
 from agent_memory.store.records import Changes, Revisions, Summary, Version, Write
 
 T = TypeVar("T")
+
+_HISTORIES_PER_SNAPSHOT = 16
 
 
 class LSMEngine:
@@ -169,6 +172,15 @@ class LSMEngine:
 
     def history(self, namespace: str, key: str) -> list[Version]:
         return timeline.annotated(self._read(lambda snapshot: snapshot.history(prefix_of(namespace) + key)))
+
+    def histories(self, namespace: str, keys: Iterable[str]) -> Iterator[tuple[str, list[Version]]]:
+        prefix, remaining = prefix_of(namespace), iter(keys)
+
+        def some_of(batch: list[str], snapshot: Snapshot) -> list[list[Version]]:
+            return [snapshot.history(prefix + key) for key in batch]
+
+        while batch := list(islice(remaining, _HISTORIES_PER_SNAPSHOT)):
+            yield from zip(batch, self._read(partial(some_of, batch)), strict=True)
 
     def scan(self, namespace: str, prefix: str = "", raw: bool = False) -> Iterator[tuple[str, str]]:
         return self._scan(namespace, prefix, "raw" if raw else "shown")

@@ -40,8 +40,11 @@ class Levels:
 
     def candidates(self, key: str, key_hash: int) -> list[Table]:
         """The tables that may hold the key, newest first."""
-        tables = (run[bisect_left(bounds, key)] for bounds, run in self._bounded_runs)
-        return [table for table in tables if table.may_hold(key, key_hash)]
+        return [
+            table
+            for bounds, run in self._bounded_runs
+            if (table := run[bisect_left(bounds, key)]).may_hold(key, key_hash)
+        ]
 
     def text(self, key: str) -> object:
         """The key's text, None if it has none, or `UNSETTLED`."""

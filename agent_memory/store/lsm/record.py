@@ -101,16 +101,18 @@ def version_at(data: bytes, position: int, key_hash: int) -> tuple[Version, int]
     """The record at `position`, verified, and its end."""
     if not (framing := FRAMING.match(data, position)):
         raise DamagedRecord(position)
-    end = framing.end() + int(framing[2])
-    if checksum(data[framing.end() : end], key_hash) != int(framing[1], 16):
+    expected, size, title, kind, seq, time, rest = framing.groups()
+    start = framing.end()
+    end = start + int(size)
+    if checksum(data[start:end], key_hash) != int(expected, 16):
         raise DamagedRecord(position)
     version = Version(
-        int(framing[5]),
-        cast(Kind, framing[4].decode()),
-        datetime.fromisoformat(framing[6].decode()),
-        data[framing.end(3) : end - 2].decode(),
+        int(seq),
+        cast(Kind, kind.decode()),
+        datetime.fromisoformat(time.decode()),
+        data[start + len(title) : end - 2].decode(),
     )
-    if framing[7] and (attributes := _ATTRIBUTES.match(framing[7].decode())):
+    if rest and (attributes := _ATTRIBUTES.match(rest.decode())):
         dated, verbatim, first, last, note = attributes.groups()
         version.dated, version.note = bool(dated), note or ""
         version.verbatim = verbatim == "yes" if verbatim else None
@@ -128,4 +130,8 @@ def decode(data: bytes, key_hash: int) -> Iterator[tuple[Version, int, int]]:
 
 
 def versions_in(data: bytes, key_hash: int) -> list[Version]:
-    return [version for version, _, _ in decode(data, key_hash)]
+    versions, position = [], data.index(_LINE_BREAK) + 2
+    while position < len(data):
+        version, position = version_at(data, position, key_hash)
+        versions.append(version)
+    return versions

@@ -1,5 +1,6 @@
 """The store at one instant, and what can be read from it a key at a time."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from operator import attrgetter
 
@@ -11,6 +12,8 @@ from agent_memory.store.lsm.record import CLEARS, FINAL
 from agent_memory.store.lsm.stored_keys import hash_key
 from agent_memory.store.lsm.wal import Log
 from agent_memory.store.records import Version
+
+_SEQ = attrgetter("seq")
 
 
 class View:
@@ -86,15 +89,12 @@ class Snapshot:
         encoded = key.encode()
         key_hash = hash_key(encoded)
         records: list[Version] = []
-
-        def in_order() -> list[Version]:
-            return sorted((version for version in records if version.seq > after_seq), key=attrgetter("seq"))
-
         for memtable, count in self.memtables:
-            for section in memtable.sections(memtable.index_of(key, count)):
-                records += record.versions_in(section.data, key_hash)
-                if section.seq <= after_seq or (section.shape & CLEARS and not with_deleted):
-                    return in_order()
+            if key in memtable.newest:
+                for section in memtable.sections(memtable.index_of(key, count)):
+                    records += record.versions_in(section.data, key_hash)
+                    if section.seq <= after_seq or (section.shape & CLEARS and not with_deleted):
+                        return _in_order(records, after_seq)
         for table in self.levels.candidates(key, key_hash):
             if table.info.last_seq > after_seq and (found := table.find(encoded, key_hash)):
                 head, entry = found
@@ -102,7 +102,7 @@ class Snapshot:
                     records += table.history(encoded, head, entry)
                 if entry[6] & CLEARS and not with_deleted:
                     break
-        return in_order()
+        return _in_order(records, after_seq)
 
     def newest_seq(self, key: str) -> int:
         """Of any record of the key, or 0."""
@@ -115,6 +115,11 @@ class Snapshot:
             if found := table.find(encoded, key_hash):
                 return found[1][4]
         return 0
+
+
+def _in_order(records: list[Version], after_seq: int) -> list[Version]:
+    records.sort(key=_SEQ)
+    return records[bisect_right(records, after_seq, key=_SEQ) :] if after_seq else records
 
 
 def _after_delete(records: list[Version]) -> list[Version]:

@@ -1,0 +1,99 @@
+"""Notices when memories under different keys state one fact with different values. The rules are English.
+
+"Alex lives in Oslo" outdates "Alex lives in Rome". "Alex likes tea" does not outdate "Alex likes jazz".
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations, takewhile
+from typing import NamedTuple
+
+from agent_memory.search.hits import Hit
+
+_MAX_PASSAGE_CHARS = 300
+_MAX_VALUE_WORDS = 12
+_WORD = re.compile(r"\w+(?:[-'\u2019.:/]\w+)*|[:=]")
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_BEING = _words("is are was were am : = equals")
+_ONE_AT_A_TIME = _words(
+    "lives live resides reside works work worked died costs cost prefers prefer weighs earns drives reports"
+    " belongs expires starts ends opens closes runs listens defaults moved"
+)
+_MANY_AT_A_TIME = _words(
+    "allergic interested fond afraid scared good bad fluent skilled friends friend familiar member fan"
+    " keen curious proud excited worried grateful thankful happy able used invited going been also another"
+    " not never"
+)
+_POSSESSIVE = _words("my our his her their its the")
+_SAYS_NOTHING = _words("a an the it this that there he she they his her their its you your")
+_OF_THE_MOMENT = _words("now currently still actually")
+_PREPOSITIONS = _words("in at on of for by to with from as")
+
+
+class _Statement(NamedTuple):
+    position: int
+    words: list[str]
+
+
+def outdated(hits: Sequence[Hit]) -> dict[int, int]:
+    """By position: each hit that a newer one outdates, and the newest of those."""
+    by_opening = defaultdict(list)
+    for position, hit in enumerate(hits):
+        if len(hit.passage) <= _MAX_PASSAGE_CHARS and hit.passage in hit.text:
+            words = [word for word in _WORD.findall(hit.passage.lower()) if word not in _OF_THE_MOMENT]
+            context = (str(hit.metadata.get(name)) for name in ("speaker", "title"))
+            by_opening[*context, *words[:2]].append(_Statement(position, words))
+    newer: dict[int, int] = {}
+    for statements in by_opening.values():
+        statements.sort(key=lambda statement: (hits[statement.position].at, hits[statement.position].seq))
+        newer |= {old.position: new.position for old, new in _conflicts(statements)}
+    return newer
+
+
+def _conflicts(oldest_first: list[_Statement]) -> Iterator[tuple[_Statement, _Statement]]:
+    for old, new in combinations(oldest_first, 2):
+        # What was said again later is not outdated, whatever came between.
+        if _differ_in_value(old.words, new.words) and old.words != oldest_first[-1].words:
+            yield old, new
+
+
+def _differ_in_value(first: list[str], second: list[str]) -> bool:
+    frame = [word for word, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False))]
+    values = first[len(frame) :], second[len(frame) :]
+    if not all(0 < len(value) <= _MAX_VALUE_WORDS for value in values):
+        return False
+    if not _MANY_AT_A_TIME.isdisjoint([*frame, values[0][0], values[1][0]]):
+        return False
+    return _takes_one_value(frame, values)
+
+
+def _takes_one_value(frame: list[str], values: tuple[list[str], list[str]]) -> bool:
+    verb = next((index for index, word in enumerate(frame) if word in _BEING or word in _ONE_AT_A_TIME), None)
+    if verb is None:  # As in "plays the position of": "the" says that there is one.
+        return len(frame) >= 5 and frame[-1] == "of" and frame[-3] == "the" and frame[-4].endswith("s")
+    subject, rest = [word for word in frame[:verb] if word not in _SAYS_NOTHING], frame[verb + 1 :]
+    if not subject:
+        return False
+    if frame[verb] in _ONE_AT_A_TIME:
+        return bool(rest) or _PREPOSITIONS.isdisjoint([values[0][0], values[1][0]])
+    if rest:  # "Is married to", but not "is reading" or "is a".
+        return not rest[0].endswith("ing") and any(word in _PREPOSITIONS for word in rest)
+    # "Alex's manager is", but not "Alex is" or "Status:". Then the values must be of a kind.
+    if any(value[0] in _PREPOSITIONS or value[0].endswith(("ing", "ed")) for value in values) and frame[
+        verb
+    ] in ("was", "were"):
+        return False
+    is_attribute = (
+        frame[0] in _POSSESSIVE
+        or "of" in subject
+        or any(word.endswith(("'s", "\u2019s")) for word in subject)
+    )
+    return len(subject) >= 2 and (
+        is_attribute or frame[verb] in (":", "=") or all(v[0][0].isdigit() for v in values)
+    )

@@ -1,0 +1,50 @@
+"""BM25 across segments. The statistics are those of the allowed rows, so replaced texts have no say."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from agent_memory.search.arrays import Array, Mask, largest
+from agent_memory.search.view import Scope
+
+_SATURATION, _LENGTH_PENALTY = 1.2, 0.5  # k1 and b.
+
+
+class Scores(NamedTuple):
+    """Of one scope."""
+
+    by_row: Array
+    which: Array
+    rows: Array
+    """With `which`: each pair of a term and a row that holds it."""
+
+    def best_rows(self, count: int, among: Mask | None = None) -> Array:
+        scores = self.by_row if among is None else self.by_row * among
+        # Partitioning is slow on a mass of equal zeros.
+        rows = (scores > 0).nonzero()[0]
+        return rows[largest(scores[rows], count)]
+
+    def terms_held(self, rows: Array, term_count: int) -> Mask:
+        """A line for each of these distinct rows."""
+        places = np.full(len(self.by_row), len(rows), np.int32)
+        places[rows] = np.arange(len(rows))
+        held = np.zeros((len(rows) + 1, term_count), np.bool_)
+        held[places[self.rows], self.which] = True
+        return held[:-1]
+
+
+def score(scopes: Sequence[Scope], terms: Array, weights: Array) -> tuple[list[Scores], Array]:
+    """Also how much each term tells."""
+    found = [scope.segment.postings.matching(terms, scope.allowed) for scope in scopes]
+    sizes = [scope.part.size_of(scope.allowed) for scope in scopes]
+    passages, words = (max(sum(column), 1) for column in zip(*sizes, strict=True))
+    frequency = np.bincount(np.concatenate([which for which, _, _ in found]), minlength=len(terms))
+    rarity = weights * np.log1p((passages - frequency + 0.5) / (frequency + 0.5))
+    base, per_word = _SATURATION * (1 - _LENGTH_PENALTY), _SATURATION * _LENGTH_PENALTY * passages / words
+    scores = []
+    for scope, (which, rows, counts) in zip(scopes, found, strict=True):
+        lengths = scope.segment.rows["length"]
+        gains = rarity[which] * counts / (lengths[rows] * per_word + base + counts)
+        scores.append(Scores(np.bincount(rows, gains, len(lengths)), which, rows))
+    return scores, rarity

@@ -1,0 +1,95 @@
+"""The stretch of time that a query speaks of, such as "last week" or "in May 2023". English and ISO 8601."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
+_NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_COUNTS = {"a": 1, "an": 1, "a couple of": 2, "couple of": 2, "a few": 3, "few": 3, "several": 4}
+_COUNTS |= {word: number for number, word in enumerate(_NUMBERS, 1)}
+_UNIT_DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.44, "year": 365.25}
+_DAY = timedelta(days=1)
+
+_MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS)
+_COUNT, _UNIT = rf"\d{{1,3}}|{'|'.join(_COUNTS)}", "|".join(_UNIT_DAYS)
+_EXPRESSION = re.compile(
+    r"\b(?:(?P<iso>\d{4}-\d\d(?:-\d\d)?)"
+    rf"|(?:(?P<lead>in|during|since|last|of) )?(?:(?P<day>\d\d?)(?:st|nd|rd|th)? (?:of )?)?"
+    rf"(?P<month>{_MONTH})"
+    r"(?: (?P<day_after>\d\d?)(?:st|nd|rd|th)?\b)?(?:,? ?(?P<year>\d{4}))?"
+    r"|(?:in|during|of) (?P<year_alone>(?:19|20)\d\d)"
+    rf"|(?P<count>{_COUNT}) (?P<unit>{_UNIT})s? ago"
+    rf"|(?:past|the last|last(?= (?:{_COUNT}) )) (?:(?P<span>{_COUNT}) )?(?P<span_unit>{_UNIT})s?(?! of)"
+    r"|(?P<which>last|this) (?P<calendar>week|weekend|month|year)(?! of)"
+    rf"|(?:last|past|on) (?P<weekday>{'|'.join(_WEEKDAYS)})"
+    r"|(?P<yesterday>yesterday|last night)|(?P<today>today|this morning))\b"
+)
+_MAX_PERIODS = 4
+
+
+class Period(NamedTuple):
+    start: datetime
+    end: datetime
+
+
+def named_in(query: str, now: datetime) -> list[Period]:
+    periods = list(_periods(query.lower(), now))
+    return periods[:_MAX_PERIODS]
+
+
+def _periods(query: str, now: datetime) -> Iterator[Period]:
+    for found in _EXPRESSION.finditer(query):
+        with suppress(ValueError, OverflowError):  # Such as 31 February.
+            if period := _on_the_calendar(found, now) or _relative(found, now):
+                yield period
+
+
+def _on_the_calendar(found: re.Match[str], now: datetime) -> Period | None:
+    if found["iso"]:
+        year, month, day, *_ = *map(int, found["iso"].split("-")), 0
+    elif found["year_alone"]:
+        year, month, day = int(found["year_alone"]), 0, 0
+    elif found["month"] and any(found.group("lead", "day", "day_after", "year")):  # Or "may" is a verb.
+        month = next(number for number, name in enumerate(_MONTHS, 1) if name.startswith(found["month"]))
+        day = int(found["day"] or found["day_after"] or 0)
+        year = int(found["year"] or now.year - ((month, day) > (now.month, now.day)))
+    else:
+        return None
+    period = _calendar_period(year, month, day)
+    return period._replace(end=max(now, period.end)) if found["lead"] == "since" else period
+
+
+def _calendar_period(year: int, month: int = 0, day: int = 0) -> Period:
+    start = datetime(year, month or 1, day or 1, tzinfo=UTC)
+    if day:
+        return Period(start, start + _DAY)
+    return Period(start, (start + 32 * _DAY).replace(day=1) if month else start.replace(year + 1))
+
+
+def _relative(found: re.Match[str], now: datetime) -> Period | None:
+    today = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    if found["unit"]:
+        unit = _UNIT_DAYS[found["unit"]] * _DAY
+        middle = now - int(_COUNTS.get(found["count"], found["count"])) * unit
+        return Period(middle - unit / 2, middle + unit / 2)
+    if found["span_unit"]:
+        count = int(_COUNTS.get(found["span"], found["span"] or 1))
+        return Period(now - count * _UNIT_DAYS[found["span_unit"]] * _DAY, now)
+    if found["weekday"]:
+        start = today - ((now.weekday() - _WEEKDAYS.index(found["weekday"])) % 7 or 7) * _DAY
+        return Period(start, start + _DAY)
+    if found["yesterday"] or found["today"]:
+        start = today - _DAY * bool(found["yesterday"])
+        return Period(start, start + _DAY)
+    is_last = found["which"] == "last"
+    if found["calendar"] in ("week", "weekend"):
+        monday = today - (now.weekday() + 7 * is_last) * _DAY
+        return Period(monday + 5 * _DAY * (found["calendar"] == "weekend"), monday + 7 * _DAY)
+    if found["calendar"] == "month":
+        day = today.replace(day=1) - _DAY * is_last
+        return _calendar_period(day.year, day.month)
+    return _calendar_period(now.year - is_last) if found["calendar"] else None

@@ -1,0 +1,52 @@
+"""The public sets of conversations with questions, and how they are put into a store."""
+
+import gzip
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from agent_memory import AgentMemory, Config
+from agent_memory.models.embedder import Embedder
+from agent_memory.models.rerankers import Reranker
+
+SETS = ("locomo", "beam", "longmemeval")
+
+History = dict[str, Any]
+
+
+def histories(data: Path, name: str) -> list[History]:
+    with gzip.open(data / "recall" / f"{name}.jsonl.gz") as lines:
+        return list(map(json.loads, lines))
+
+
+@contextmanager
+def scratch_store(embedder: Embedder, reranker: Reranker | None = None) -> Iterator[AgentMemory]:
+    # Neither setting touches ranking: one skips syncs, the other has a search wait for all vectors.
+    config = Config()
+    config.lsm.durability, config.search.max_wait_passages = "process", 10**9
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        AgentMemory(folder, config=config, embedder=embedder, reranker=reranker) as memory,
+    ):
+        yield memory
+
+
+def load(memory: AgentMemory, name: str, history: History) -> AgentMemory:
+    space = memory.namespace(name)
+    space.put_many(
+        (
+            turn["key"],
+            turn["text"],
+            {"at": turn["time"], "metadata": {"speaker": turn["speaker"], "session": turn["session"]}},
+        )
+        for turn in history["turns"]
+    )
+    return space
+
+
+def recall(found: list[str], question: dict[str, Any]) -> float:
+    evidence = set(question["evidence"])
+    return len(evidence.intersection(found)) / len(evidence)

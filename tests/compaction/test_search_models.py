@@ -1,0 +1,92 @@
+"""Embedders and rerankers. Those behind an API speak to a loopback server."""
+
+import json
+
+import pytest
+from helpers import config
+from merge_support import completion
+
+from agent_memory import AgentMemory, HostedEmbedder, InvalidInputError, JinaReranker, ModelConfig, ModelError
+
+KEY = "test-key-0123456789abcdef"
+TEXTS = {"cat": "The cat sleeps.", "dog": "The dog barks."}
+
+
+def embeddings(request):
+    data = [
+        {"object": "embedding", "index": index, "embedding": [float("dog" in text), 0.1]}
+        for index, text in enumerate(request["input"])
+    ]
+    usage = {"prompt_tokens": 1, "completion_tokens": 0, "total_tokens": 1}
+    return {"id": "1", "object": "list", "model": "m", "usage": usage, "data": data[::-1]}
+
+
+def with_models(**models):
+    settings = config()
+    settings.models = models
+    return settings
+
+
+@pytest.mark.parametrize("vendor", ["openai", "mistral", "gemini", "ollama"])
+def test_a_hosted_embedder_indexes_anew_and_is_never_mixed(vendor, provider, folder):
+    provider.responses = [(200, embeddings)]
+    embedder, steps = HostedEmbedder(vendor, "m", base_url=provider.url, api_key=KEY), []
+    assert embedder.embed(["", "dog", *["cat"] * 40])[:3] == [[0, 0.1], [1, 0.1], [0, 0.1]]
+    assert [request["path"] for request in provider.requests] == ["/v1/embeddings"] * 2
+    assert all(provider.requests[0]["body"]["input"])
+
+    with AgentMemory(folder, embedder=HostedEmbedder(vendor, "earlier", base_url=provider.url)) as memory:
+        memory.put_many(TEXTS)
+        memory.index()
+    with AgentMemory(folder, embedder=embedder) as memory:
+        assert memory.index(lambda *step: steps.append(step)) == 2 and steps[-1] == (2, 2)
+        assert memory.search("hotdog")[0].key == "dog"
+    with AgentMemory(folder) as memory, pytest.raises(ModelError, match=f"{vendor}/m"):
+        memory.search("dog")
+
+
+def test_an_embedders_failure_holds_no_key(provider, folder):
+    provider.responses = [(400, {"error": {"message": f"bad {KEY}"}})]
+    embedder = HostedEmbedder(model="m", base_url=provider.url, api_key=KEY)
+    with (
+        AgentMemory(folder, embedder=embedder) as memory,
+        pytest.raises(ModelError, match="HTTP 400") as failure,
+    ):
+        memory.search("dog")
+    assert KEY not in str(failure.value) and failure.value.__context__ is None
+    with pytest.raises(InvalidInputError, match="needs OPENAI_API_KEY"):
+        HostedEmbedder("openai")
+
+
+def test_the_default_chat_model_gets_no_search(provider, folder):
+    with AgentMemory(
+        folder, config=with_models(default=ModelConfig(base_url=provider.url, model="m"))
+    ) as memory:
+        memory.put_many(TEXTS)
+        assert (memory.search("dog")[0].key, provider.requests) == ("dog", [])
+
+
+def test_jina_reranks_and_its_failure_leaves_the_hits(provider, folder, caplog):
+    results = [{"index": 1, "relevance_score": 0.999}, {"index": 0, "relevance_score": 0.0}]
+    provider.responses = [(200, {"results": results}), (401, {})]
+    with AgentMemory(folder, reranker=JinaReranker("m", base_url=provider.url, api_key=KEY)) as memory:
+        memory.put_many(TEXTS)
+        [hit] = memory.search("animal that sleeps or barks", limit=1)
+        [request] = provider.requests
+        assert (request["path"], request["body"]["documents"][1]) == ("/v1/rerank", hit.passage)
+        assert hit.why["reranker"] > 0
+        assert memory.search("dog")[0].key == "dog" and "refused the API key" in caplog.text
+
+
+def test_a_chat_model_reranks_within_the_budget(provider, folder):
+    provider.responses = [(200, completion("```json\n[0, 3]\n```")), (200, completion("[3]"))]
+    with AgentMemory(
+        folder, config=with_models(rerank=ModelConfig(base_url=provider.url, model="m"))
+    ) as memory:
+        memory.put_many(TEXTS)
+        hit = memory.search("animal that sleeps or barks")[0]
+        assert (
+            json.loads(provider.requests[0]["body"]["messages"][-1]["content"])["passages"][1] == hit.passage
+        )
+        assert memory.stats()["compaction"]["tokens_today"] == 2
+        assert "reranker" not in memory.search("dog")[0].why
