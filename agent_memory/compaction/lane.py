@@ -15,9 +15,9 @@ from agent_memory.clock import Clock, now
 from agent_memory.compaction import status
 from agent_memory.compaction.compactor import SemanticCompactor
 from agent_memory.compaction.config import CompactionConfig
-from agent_memory.compaction.dispatch import in_threads
 from agent_memory.compaction.policy import Due, Plan, plan_merge
 from agent_memory.compaction.queue import Candidate, MergeQueue, in_turns
+from agent_memory.dispatch import in_threads
 from agent_memory.errors import BudgetError, CorruptionError, ModelError, StoreError
 from agent_memory.log import warn
 from agent_memory.models.budget import Budget, BudgetConfig

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from agent_memory.errors import InvalidInputError, InvalidTypeError
@@ -16,7 +17,8 @@ _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 _FIELD_FIRST = re.compile(r"(?:\s*+#[^\r\n]*+)*+\s*+[\"']?[\w.-]++(?: [\w.-]++)?[\"']? ?:(?!//)")
 _LOWERCASE_FIELD = re.compile(r"[a-z_][\w-]*+:\s")
 
-_PLAIN_TEXT = re.compile(r"[A-Za-z][A-Za-z0-9 _./-]{0,100}(?<! )")
+_PLAIN_TEXT = re.compile(r"[A-Za-z][A-Za-z0-9 _./-]*(?<! )")
+_MAX_PLAIN_CHARS = 100
 _YAML_WORDS = frozenset(["true", "false", "yes", "no", "on", "off", "null"])
 _MAX_SIMPLE_CHARS = 4096
 
@@ -133,4 +135,9 @@ def _simple_scalar(value: object) -> str | None:
 
 
 def _is_plain(value: object) -> bool:
-    return type(value) is str and bool(_PLAIN_TEXT.fullmatch(value)) and value.lower() not in _YAML_WORDS
+    return type(value) is str and len(value) <= _MAX_PLAIN_CHARS and _reads_as_itself(value)
+
+
+@lru_cache(maxsize=1024)
+def _reads_as_itself(text: str) -> bool:
+    return bool(_PLAIN_TEXT.fullmatch(text)) and text.lower() not in _YAML_WORDS

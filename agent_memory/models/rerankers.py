@@ -45,7 +45,7 @@ class Reranker(Protocol):
 class LocalReranker:
     """A cross-encoder on this machine's CPU."""
 
-    _SCALE, _NEUTRAL_LOGIT = 0.3, -6.0  # Fitted to conversations, which score far below its web passages.
+    _SCALE, _NEUTRAL_LOGIT = 0.05, -6.0  # Set on conversations, where a larger say lost recall.
 
     def __init__(self, folder: str | Path | None = None) -> None:
         self._encoder = Loader(_SOURCE, folder, load_bert)

@@ -89,8 +89,9 @@ class _Pool:
 
     def add_best(self, depth: int, among: Sequence[Mask | None]) -> tuple[float, bool]:
         """Returns the lowest cosine that made the cut, and whether either channel was cut."""
+        total = sum(scope.segment.row_count for scope in self._scopes)
         nearest = [
-            _nearest(scope.segment, self._vector, depth, mask)
+            _nearest(scope.segment, self._vector, depth, mask, total)
             for scope, mask in zip(self._scopes, among, strict=True)
         ]
         for cosines, (rows, values) in zip(self._cosines, nearest, strict=True):
@@ -147,11 +148,13 @@ class _Pool:
         return cosines
 
 
-def _nearest(segment: Segment, vector: Array, depth: int, allowed: Mask | None) -> tuple[Array, Array]:
+def _nearest(
+    segment: Segment, vector: Array, depth: int, allowed: Mask | None, total_rows: int
+) -> tuple[Array, Array]:
     if not len(segment.row_of_slot):
         return NOTHING, np.empty(0, np.float32)
     if allowed is not None and len(segment.row_of_slot) < len(allowed):
         allowed = allowed[segment.row_of_slot]
-    slots, cosines = segment.vectors.nearest(vector, depth, allowed)
+    slots, cosines = segment.vectors.nearest(vector, depth, allowed, segment.row_count / total_rows)
     best = largest(cosines, depth)
     return segment.row_of_slot[slots[best]], cosines[best]

@@ -45,21 +45,35 @@ def outdated(hits: Sequence[Hit]) -> dict[int, int]:
     """By position: each hit that a newer one outdates, and the newest of those."""
     by_opening = defaultdict(list)
     for position, hit in enumerate(hits):
-        if len(hit.passage) <= _MAX_PASSAGE_CHARS and hit.passage in hit.text:
-            words = [word for word in _WORD.findall(hit.passage.lower()) if word not in _OF_THE_MOMENT]
-            context = (str(hit.metadata.get(name)) for name in ("speaker", "title"))
-            by_opening[*context, *words[:2]].append(_Statement(position, words))
+        if (
+            len(hit.passage) <= _MAX_PASSAGE_CHARS
+            and hit.passage in hit.text
+            and (opening := _WORD.search(hit.passage))
+        ):
+            by_opening[
+                opening[0].lower(), str(hit.metadata.get("speaker")), str(hit.metadata.get("title"))
+            ].append(position)
     newer: dict[int, int] = {}
-    for statements in by_opening.values():
-        statements.sort(key=lambda statement: (hits[statement.position].at, hits[statement.position].seq))
-        newer |= {old.position: new.position for old, new in _conflicts(statements)}
+    for positions in by_opening.values():
+        if len(positions) > 1:
+            positions.sort(key=lambda position: (hits[position].at, hits[position].seq))
+            statements = [_Statement(position, _words_of(hits[position].passage)) for position in positions]
+            newer |= {old.position: new.position for old, new in _conflicts(statements)}
     return newer
 
 
+def _words_of(passage: str) -> list[str]:
+    return [word for word in _WORD.findall(passage.lower()) if word not in _OF_THE_MOMENT]
+
+
 def _conflicts(oldest_first: list[_Statement]) -> Iterator[tuple[_Statement, _Statement]]:
+    last_said = {tuple(statement.words): turn for turn, statement in enumerate(oldest_first)}
     for old, new in combinations(oldest_first, 2):
         # What was said again later is not outdated, whatever came between.
-        if _differ_in_value(old.words, new.words) and old.words != oldest_first[-1].words:
+        if (
+            _differ_in_value(old.words, new.words)
+            and last_said[tuple(old.words)] < last_said[tuple(new.words)]
+        ):
             yield old, new
 
 

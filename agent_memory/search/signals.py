@@ -28,7 +28,7 @@ WEIGHTS = {
     # Chosen, since those sets hardly call for them.
     "exact token": 4.0,
     "importance": 1.5,
-    "recency": 0.1,
+    "recency": 0.02,
 }
 WEIGHTS_BY_MODE = {
     "recent": {"recency": 5.0},

@@ -1,5 +1,6 @@
 """A segment's vectors: scanned exactly when they are few, and through FAISS's quantised codes when many."""
 
+import math
 import os
 import weakref
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from agent_memory.dispatch import in_threads
 from agent_memory.search.arrays import Array, Mask, largest
 
 MIN_QUANTISED = 4096
@@ -19,6 +21,10 @@ _SPARE_CODES, _VECTORS_PER_SPARE_CODE = 64, 600
 """The shortlist's margin. The more vectors there are, the more a code's error can put ahead of a near one."""
 _CODES_PER_READ = 64
 """Scanning this many codes through a selector takes as long as reading one vector."""
+_SHARE_READ_SINGLY, _MAX_RESIDENT_BYTES = 0.5, 256 * 1024 * 1024
+"""Once a segment has served this share of its vectors one by one, it is worth keeping them in memory."""
+
+_resident_bytes = weakref.WeakKeyDictionary["QuantisedVectors", int]()
 
 
 class DamagedIndexError(Exception):
@@ -37,8 +43,11 @@ class ExactVectors:
     def take(self, slots: Array) -> Array:
         return self.matrix[slots]
 
-    def nearest(self, query: Array, count: int, allowed: Mask | None) -> tuple[Array, Array]:
-        """The slots of the `count` nearest allowed vectors, maybe with more, and their exact cosines."""
+    def nearest(self, query: Array, count: int, allowed: Mask | None, share: float) -> tuple[Array, Array]:
+        """The slots of the `count` nearest allowed vectors, maybe with more, and their exact cosines.
+
+        `share` is how much of the searched vectors these are.
+        """
         if allowed is None:
             return np.arange(len(self.matrix)), np.vecdot(self.matrix, query)
         slots = allowed.nonzero()[0]
@@ -60,33 +69,44 @@ class QuantisedVectors:
         self._halves = faiss.ScalarQuantizer(dimensions, faiss.ScalarQuantizer.QT_fp16)
         self.dimensions = dimensions
         self.is_damaged = False
+        self._resident: Array | None = None
+        self._reads_left: float = len(checksums) * _SHARE_READ_SINGLY
 
     def take(self, slots: Array) -> Array:
-        halves = self._read(slots)
+        halves = self._read(slots) if self._resident is None else self._resident[slots]
+        self._reads_left -= len(slots) if 4 * len(slots) <= len(self._checksums) else 0  # Not for a merge.
+        if self._reads_left < 0:
+            self._reads_left = math.inf
+            size_bytes = 2 * self.dimensions * len(self._checksums)
+            if size_bytes + sum(_resident_bytes.values()) <= _MAX_RESIDENT_BYTES:
+                _resident_bytes[self] = size_bytes
+                self._resident = self._read(None)
         with _faiss():
             return np.asarray(self._halves.decode(halves.view(np.uint8)))
 
-    def _read(self, slots: Array) -> Array:
+    def _read(self, slots: Array | None) -> Array:
+        """None is all."""
         size, descriptor, pread = 2 * self.dimensions, self._descriptor, os.pread
-        is_bulk = 4 * len(slots) > len(self._checksums)
+        wanted = slice(None) if slots is None else slots
         try:
-            if is_bulk:
+            if is_bulk := slots is None or 4 * len(slots) > len(self._checksums):
                 data = pread(descriptor, size * len(self._checksums), self._offset)
             else:
-                offsets = (slots.astype(np.int64) * size + self._offset).tolist()
+                offsets = (np.asarray(slots, np.int64) * size + self._offset).tolist()
                 data = b"".join([pread(descriptor, size, offset) for offset in offsets])
             halves = np.frombuffer(data, np.float16).reshape(-1, self.dimensions)
-            halves = halves[slots] if is_bulk else halves
-            if np.array_equal(checksums_of(halves), self._checksums[slots]):
+            halves = halves[wanted] if is_bulk else halves
+            if np.array_equal(checksums_of(halves), self._checksums[wanted]):
                 return halves
         except (OSError, ValueError, IndexError):
             pass
         self.is_damaged = True
         raise DamagedIndexError
 
-    def nearest(self, query: Array, count: int, allowed: Mask | None) -> tuple[Array, Array]:
+    def nearest(self, query: Array, count: int, allowed: Mask | None, share: float) -> tuple[Array, Array]:
         available = len(self._checksums) if allowed is None else int(np.count_nonzero(allowed))
-        wanted = count + _SPARE_CODES + available // _VECTORS_PER_SPARE_CODE
+        # One of many segments holds few of the nearest, and those stand out among its own.
+        wanted = max(int((count + _SPARE_CODES + available / _VECTORS_PER_SPARE_CODE) * share**0.5), count)
         if available <= wanted + len(self._checksums) // _CODES_PER_READ:
             slots = np.arange(available) if allowed is None else allowed.nonzero()[0]
         else:
@@ -124,13 +144,19 @@ def to_halves(matrix: Array) -> Array:
 
 def quantise(matrix: Array) -> Array:
     """A serialised FAISS index of the vectors."""
-    with _faiss() as faiss:
-        # Without the rotation, an embedder that packs its meaning into a few dimensions loses half its hits.
-        index = faiss.index_factory(matrix.shape[1], "HR,RaBitQfs", faiss.METRIC_INNER_PRODUCT)
+    import faiss
+
+    # Without the rotation, an embedder that packs its meaning into a few dimensions loses half its hits.
+    index = faiss.index_factory(matrix.shape[1], "HR,RaBitQfs", faiss.METRIC_INNER_PRODUCT)
+
+    def encode(_: None) -> None:
         index.train(matrix[:: len(matrix) // _TRAINING_VECTORS + 1])
         for start in range(0, len(matrix), _CHUNK_VECTORS):
             index.add(matrix[start : start + _CHUNK_VECTORS])
-        return np.asarray(faiss.serialize_index(index))
+
+    # OpenMP's pool belongs to the thread that starts it, so this one's end leaves none for a fork to copy.
+    list(in_threads(encode, [None], 1))
+    return np.asarray(faiss.serialize_index(index))
 
 
 def checksums_of(halves: Array) -> Array:

@@ -4,6 +4,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from helpers import run_python
 from search_rig import Rig, WordEmbedder, filler
 
 from agent_memory.search.vectors import MIN_QUANTISED
@@ -77,3 +78,16 @@ print(sorted(heavy & set(sys.modules)))
 """
     output = subprocess.check_output([sys.executable, "-c", script, tmp_path / "store"], text=True)
     assert output == "[]\n"
+
+
+def test_a_forked_child_can_quantise_after_its_parent_has():
+    script = """
+        import os, numpy
+        from agent_memory.search.vectors import quantise
+        matrix = numpy.random.default_rng(0).standard_normal((5000, 64), numpy.float32)
+        quantise(matrix)
+        if os.fork() == 0:
+            os._exit(int(not len(quantise(matrix))))
+        assert os.wait()[1] == 0
+    """
+    run_python(script)

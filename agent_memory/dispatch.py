@@ -36,7 +36,7 @@ def in_threads(
 
     running = 0
     for item in items:
-        threading.Thread(target=run, args=[item], name="agent-memory-merge", daemon=True).start()
+        threading.Thread(target=run, args=[item], name="agent-memory-task", daemon=True).start()
         if (running := running + 1) == limit:
             yield from next_result()
             running -= 1
