@@ -18,7 +18,7 @@ from typing import Any
 from agent_memory import AgentMemory, LocalReranker
 from agent_memory.models.embedder import Embedder
 from bench.harness import print_table
-from bench.recall_peers import PEERS, Search
+from bench.recall_peers import PEERS, Memory, Search
 from bench.recall_sets import SETS, histories, load, recall, scratch_store
 from bench.vector_cache import CachingEmbedder
 
@@ -30,7 +30,7 @@ Scores = Iterator[tuple[str, str, float]]
 
 
 @contextmanager
-def _peers(memories: list[tuple[str, str]], embedder: Embedder | None) -> Iterator[dict[str, Search]]:
+def _peers(memories: list[Memory], embedder: Embedder | None) -> Iterator[dict[str, Search]]:
     with ExitStack() as stack:
         yield (
             {name: stack.enter_context(peer(memories, embedder)) for name, peer in PEERS.items()}
@@ -48,7 +48,9 @@ def conversation_scores(
 ) -> Scores:
     space = load(memory, next(_namespaces), history)
     sessions = {turn["key"]: turn["session"] for turn in history["turns"]}
-    with _peers([(turn["key"], turn["text"]) for turn in history["turns"]], embedder) as peers:
+    with _peers(
+        [(turn["key"], turn["speaker"], turn["text"]) for turn in history["turns"]], embedder
+    ) as peers:
         for question in history["questions"]:
             for system, search in (_ours(space, question["asked_at"]) | peers).items():
                 share = recall(search(question["question"], 10), question)
@@ -67,7 +69,7 @@ def fact_scores(memory: AgentMemory, facts: dict[str, Any], embedder: Embedder |
         {f"facts/{n}": fact for n, fact in enumerate(facts["facts"])},
     )
     space.put_many(texts)
-    with _peers(list(texts.items()), embedder) as peers:
+    with _peers([(key, "", text) for key, text in texts.items()], embedder) as peers:
         for question in facts["questions"]:
             for system, search in (_ours(space, None) | peers).items():
                 first = texts[search(question["question"], 1)[0]].lower()

@@ -12,20 +12,23 @@ from agent_memory.models.embedder import Embedder
 Search = Callable[[str, int], list[str]]
 """Takes a query and a limit, and returns distinct keys."""
 
+Memory = tuple[str, str, str]
+"""A key, a speaker and a text."""
+
 _PASSAGES_PER_KEY = 4
 
 
-def _passages(memories: Sequence[tuple[str, str]]) -> tuple[list[str], list[str]]:
+def _passages(memories: Sequence[Memory]) -> tuple[list[str], list[str]]:
     pairs = [
         (key, "\n".join((*headings, text[start:end])))
-        for key, text in memories
+        for key, _, text in memories
         for start, end, headings in passages.split(text)
     ]
     return [key for key, _ in pairs], [text for _, text in pairs]
 
 
 @contextmanager
-def chroma(memories: Sequence[tuple[str, str]], embedder: Embedder) -> Iterator[Search]:
+def chroma(memories: Sequence[Memory], embedder: Embedder) -> Iterator[Search]:
     import chromadb
 
     keys, texts = _passages(memories)
@@ -44,14 +47,17 @@ def chroma(memories: Sequence[tuple[str, str]], embedder: Embedder) -> Iterator[
 
 
 @contextmanager
-def lancedb(memories: Sequence[tuple[str, str]], embedder: Embedder) -> Iterator[Search]:
+def lancedb(memories: Sequence[Memory], embedder: Embedder) -> Iterator[Search]:
     import lancedb
     from lancedb.index import FTS
 
     keys, texts = _passages(memories)
+    speakers = {key: speaker for key, speaker, _ in memories}
     rows = zip(keys, texts, np.asarray(embedder.embed(texts)), strict=True)
     with tempfile.TemporaryDirectory() as folder:
-        data = [{"key": key, "text": text, "vector": vector} for key, text, vector in rows]
+        data = [
+            {"key": key, "text": f"{speakers[key]} {text}", "vector": vector} for key, text, vector in rows
+        ]
         table = lancedb.connect(folder).create_table("memories", data)
         table.create_index("text", config=FTS())
 

@@ -1,10 +1,12 @@
 """Gathers the memories worth ranking: each channel's best, the best of those asked for, and neighbours."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from agent_memory.dispatch import begun
 from agent_memory.search import keywords
 from agent_memory.search.arrays import NOTHING, Array, Mask, largest
 from agent_memory.search.intent import Intent
@@ -14,6 +16,7 @@ from agent_memory.search.view import Scope
 NEIGHBOURS = 2
 """On each side."""
 
+_ROWS_WORTH_A_THREAD = 30_000
 _SEEDS = 12
 _ROWS_PER_NEIGHBOUR = 4
 _MIN_COSINE_RANGE = 0.2  # Or, among few memories, a slight lead would count as much as a clear one.
@@ -21,6 +24,9 @@ _PERIOD_SLACK = 7 * 86_400_000_000
 
 _ROW_COLUMNS = ("doc", "seq", "since", "length", "flags", "yous")
 _DOC_COLUMNS = ("turn", "speaker", "importance", "words")
+
+Scans = Callable[[], list[tuple[Array, Array]]]
+"""Waits for each scope's nearest rows and their cosines."""
 
 
 @dataclass(slots=True)
@@ -35,11 +41,15 @@ class Candidates:
 
 
 def gather(scopes: Sequence[Scope], intent: Intent, depth: int) -> Candidates:
+    # FAISS releases the GIL, so other cores scan the vectors while this one scores the keywords.
+    allowed = [scope.allowed for scope in scopes]
+    nearest = _begin_scans(scopes, intent.vector, depth, allowed)
     scores, rarity = keywords.score(scopes, intent.terms, intent.term_weights)
     pool = _Pool(scopes, scores, intent.vector)
-    cosine_cut, has_more = pool.add_best(depth, [scope.allowed for scope in scopes])
+    cosine_cut, has_more = pool.add_best(depth, allowed, nearest)
     if has_more and (len(intent.speakers) or intent.periods):
-        pool.add_best(depth // 2, [_asked_for(scope, intent) for scope in scopes])
+        asked = [_asked_for(scope, intent) for scope in scopes]
+        pool.add_best(depth // 2, asked, _begin_scans(scopes, intent.vector, depth // 2, asked))
     pool.add_neighbours(_SEEDS)
 
     table, held = pool.table(len(intent.terms))
@@ -87,19 +97,15 @@ class _Pool:
         self._leaders: list[tuple[Array, Array]] = []
         """For each channel so far, the scores and turns of its finds."""
 
-    def add_best(self, depth: int, among: Sequence[Mask | None]) -> tuple[float, bool]:
+    def add_best(self, depth: int, among: Sequence[Mask | None], scans: Scans) -> tuple[float, bool]:
         """Returns the lowest cosine that made the cut, and whether either channel was cut."""
-        total = sum(scope.segment.row_count for scope in self._scopes)
-        nearest = [
-            _nearest(scope.segment, self._vector, depth, mask, total)
-            for scope, mask in zip(self._scopes, among, strict=True)
-        ]
-        for cosines, (rows, values) in zip(self._cosines, nearest, strict=True):
-            cosines.update(zip(rows.tolist(), values.tolist(), strict=True))
-        matching = []
+        matching, at_least = [], 0.0
         for scope, scores, mask in zip(self._scopes, self._scores, among, strict=True):
-            rows = scores.best_rows(depth, None if mask is scope.allowed else mask)
+            rows = scores.best_rows(depth, at_least, None if mask is scope.allowed else mask)
             matching.append((rows, scores.by_row[rows]))
+            at_least = matching[-1][1].min() if len(rows) == depth else at_least
+        for cosines, (rows, values) in zip(self._cosines, nearest := scans(), strict=True):
+            cosines.update(zip(rows.tolist(), values.tolist(), strict=True))
         cosine_cut, keyword_cut = self._add(nearest, depth), self._add(matching, depth)
         return cosine_cut, max(cosine_cut, keyword_cut) > -np.inf
 
@@ -146,6 +152,22 @@ class _Pool:
         if len(slots := segment.row_of_slot.searchsorted(rows[unknown])):
             cosines[unknown] = np.vecdot(segment.vectors.take(slots), self._vector)
         return cosines
+
+
+def _begin_scans(scopes: Sequence[Scope], vector: Array, depth: int, among: Sequence[Mask | None]) -> Scans:
+    total = sum(scope.segment.row_count for scope in scopes)
+    scans = [
+        partial(_nearest, scope.segment, vector, depth, mask, total)
+        for scope, mask in zip(scopes, among, strict=True)
+    ]
+    large = [number for number, scope in enumerate(scopes) if scope.segment.row_count >= _ROWS_WORTH_A_THREAD]
+    finish = begun([scans[number] for number in large])
+
+    def results() -> list[tuple[Array, Array]]:
+        found = dict(zip(large, finish(), strict=True))
+        return [found.get(number) or scan() for number, scan in enumerate(scans)]
+
+    return results
 
 
 def _nearest(

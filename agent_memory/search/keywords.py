@@ -19,19 +19,20 @@ class Scores(NamedTuple):
     rows: Array
     """With `which`: each pair of a term and a row that holds it."""
 
-    def best_rows(self, count: int, among: Mask | None = None) -> Array:
+    def best_rows(self, count: int, at_least: float, among: Mask | None) -> Array:
         scores = self.by_row if among is None else self.by_row * among
         # Partitioning is slow on a mass of equal zeros.
-        rows = (scores > 0).nonzero()[0]
+        rows = (scores >= at_least if at_least else scores > 0).nonzero()[0]
         return rows[largest(scores[rows], count)]
 
     def terms_held(self, rows: Array, term_count: int) -> Mask:
-        """A line for each of these distinct rows."""
-        places = np.full(len(self.by_row), len(rows), np.int32)
-        places[rows] = np.arange(len(rows))
-        held = np.zeros((len(rows) + 1, term_count), np.bool_)
-        held[places[self.rows], self.which] = True
-        return held[:-1]
+        """A line for each of these rows, which are distinct and in order."""
+        is_wanted = np.zeros(len(self.by_row), np.bool_)
+        is_wanted[rows] = True
+        pairs = is_wanted.take(self.rows).nonzero()[0]
+        held = np.zeros((len(rows), term_count), np.bool_)
+        held[rows.searchsorted(self.rows[pairs]), self.which[pairs]] = True
+        return held
 
 
 def score(scopes: Sequence[Scope], terms: Array, weights: Array) -> tuple[list[Scores], Array]:

@@ -106,8 +106,11 @@ def _conversation(found: Candidates, scopes: Sequence[Scope]) -> _Conversation:
     session_starts = turns >> traits.SEQ_BITS << traits.SEQ_BITS
     places = np.zeros(count, np.int64)
     for scope in scopes:
-        earlier = scope.part.turns[0].searchsorted(turns) - scope.part.turns[0].searchsorted(session_starts)
-        places += earlier * (owners == namespaces.index(scope.namespace))
+        if len(own := scope.part.turns[0]):
+            starts = own.searchsorted(session_starts)
+            is_here = (own.take(starts, mode="clip") ^ turns) >> traits.SEQ_BITS == 0
+            here = (is_here & (owners == namespaces.index(scope.namespace))).nonzero()[0]
+            places[here] += own.searchsorted(turns[here]) - starts[here]
     sessions = np.unique(session_starts + owners.astype(np.uint64), return_inverse=True)[1]
     spots = sessions << 32 | places
     order = spots.argsort()

@@ -266,6 +266,8 @@ def test_a_quantised_segment_finds_the_nearest_filters_and_heals(open_rig):
     with open(largest, "r+b") as file:
         file.seek(-MIN_QUANTISED * 512, os.SEEK_END)
         file.write(b"\x3c" * MIN_QUANTISED * 512)
+    rig.close()  # It has these vectors in memory by now.
+    rig = open_rig(embedder=rig.embedder)
     rig.search(queries[0])
     rig.searcher.index("")
     assert not largest.exists()
