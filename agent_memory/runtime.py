@@ -41,7 +41,7 @@ class Runtime:
     ) -> None:
         self.clock = clock
         embedder = embedder_in(config.models, config.search.model_dir) if embedder is None else embedder
-        self._reranker = reranker_in(config.models) if reranker is None else reranker
+        self._reranker = reranker
         self.store = LSMEngine(path, config.lsm, clock=clock, filesystem=filesystem)
         self.searcher = Searcher(
             self.store, Path(self.store.path, INDEX_FOLDER), config.search, clock, embedder
@@ -83,6 +83,8 @@ class Runtime:
             return self._merges
 
     def reranker_for(self, namespace: str) -> Reranker | None:
+        if self._reranker is None:  # Not before a search, which alone should fail for want of its key.
+            self._reranker = reranker_in(self._config.models)
         if isinstance(self._reranker, ChatReranker):
             return self._reranker.metered_by(lambda chat: self.merges.budget.metered(chat, namespace))
         return self._reranker

@@ -70,6 +70,10 @@ class _Bench:
         self._current = {
             key: "\n".join(e.text for e in _present(editions)) for key, editions in histories.items()
         }
+        self._known = {
+            key: " ".join([key, self._sources[key], *(f"{edition.at:%Y %m %d %B}" for edition in editions)])
+            for key, editions in histories.items()
+        }
         self._facts = {key: facts_in(text) for key, text in self._sources.items()}
         self._questions = self._draw_questions()
 
@@ -104,10 +108,7 @@ class _Bench:
             times_smaller=sum(map(len, self._sources.values())) / max(chars, 1),
             current_facts_kept=_share_held(texts, current),
             all_facts_kept=_share_held(texts, self._facts),
-            facts_invented=sum(
-                len(invented_in(text, f"{key} {self._sources[key]} until earlier older"))
-                for key, text in texts.items()
-            ),
+            facts_invented=sum(len(invented_in(text, self._known[key])) for key, text in texts.items()),
             outdated_as_current=sum(
                 len(held_by(spoken_as_current(text), self._facts[key] - current[key]))
                 for key, text in texts.items()

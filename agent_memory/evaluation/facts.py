@@ -10,10 +10,6 @@ _FACT = re.compile(
     r"|(?:(?<=[\w,;:] )|(?<=[(/]))(?P<name>[^\W\d_][\w]*)"
 )
 _FENCE_LINE = re.compile(r"^\s*```.*", re.MULTILINE)
-_DATE = re.compile(
-    r"\b\d{4}-\d\d(?:-\d\d)?\b|\b(?:\d\d? )?(?:January|February|March|April|May|June|July|August"
-    r"|September|October|November|December)(?: \d\d?,?)? \d{4}\b"
-)
 _SENTENCE = re.compile(r"(?<=[a-z0-9)][.!?]) +(?=[A-Z])")
 _SPEAKS_OF_THE_PAST = re.compile(
     r"\b(?:until|before|earlier|previous|former|was|were|had|used to|no longer|from"
@@ -36,14 +32,13 @@ def held_by(text: str, facts: set[str]) -> set[str]:
     return {fact for fact in facts if (fact in words if re.fullmatch(r"\w+", fact) else fact in text)}
 
 
-def invented_in(text: str, sources: str) -> set[str]:
-    """Dates are left out, since a summary is meant to add them."""
-    facts = facts_in(_DATE.sub(" ", text))
-    return {
-        fact
-        for fact in facts
-        if not all(word in sources.lower() for word in re.findall(r"\w+", fact.lower()))
-    }
+def invented_in(text: str, known: str) -> set[str]:
+    """`known` is the sources and their dates. A word for the past may have a capital, and is no name."""
+    known, facts = (
+        known.lower(),
+        (fact.lower() for fact in facts_in(text) if not _SPEAKS_OF_THE_PAST.match(fact)),
+    )
+    return {fact for fact in facts if not all(word in known for word in re.findall(r"\w+", fact))}
 
 
 def spoken_as_current(text: str) -> str:

@@ -46,6 +46,8 @@ class Budget:
 
     def call(self, chat: Chat, namespace: str, messages: Sequence[Message], max_tokens: int) -> Reply:
         """The most that it can cost is charged first, so that neither a race nor a crash overspends."""
+        if self._store.read_only:
+            raise ModelError("a read-only store cannot record what a model call spends")
         prompt_tokens = estimate_tokens(*(message.text for message in messages))
         with self._slot():
             day, reserved = self._today(), prompt_tokens + max_tokens

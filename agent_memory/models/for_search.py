@@ -1,8 +1,11 @@
 """The embedder and the reranker that the settings name."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
-from agent_memory.errors import InvalidInputError
+from agent_memory.errors import InvalidInputError, ModelError
 from agent_memory.models.chat_clients import connect
 from agent_memory.models.config import EMBED, RERANK, Models, named_for
 from agent_memory.models.embedder import Embedder
@@ -24,7 +27,28 @@ LOCAL_EMBEDDERS: dict[str, type[LocalEmbedder | MultilingualEmbedder]] = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class _Unavailable:
+    """Fails a search, and so lets a store whose embedder lacks its key still be read and written."""
+
+    cause: str
+
+    @property
+    def name(self) -> str:
+        raise ModelError(self.cause)
+
+    def embed(self, texts: Sequence[str]) -> NoReturn:
+        raise ModelError(self.cause)
+
+
 def embedder_in(models: Models, folder: str | Path | None) -> Embedder | None:
+    try:
+        return _embedder_in(models, folder)
+    except InvalidInputError as error:
+        return _Unavailable(f"the embedder cannot be used: {error}")
+
+
+def _embedder_in(models: Models, folder: str | Path | None) -> Embedder | None:
     chosen = named_for(EMBED, models)
     if chosen.has_destination and chosen.provider != LOCAL:
         return HostedEmbedder(

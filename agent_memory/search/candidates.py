@@ -17,7 +17,7 @@ NEIGHBOURS = 2
 """On each side."""
 
 _ROWS_WORTH_A_THREAD = 30_000
-_SEEDS = 12
+_SEEDS = 10
 _ROWS_PER_NEIGHBOUR = 4
 _MIN_COSINE_RANGE = 0.2  # Or, among few memories, a slight lead would count as much as a clear one.
 _PERIOD_SLACK = 7 * 86_400_000_000
@@ -161,6 +161,8 @@ def _begin_scans(scopes: Sequence[Scope], vector: Array, depth: int, among: Sequ
         for scope, mask in zip(scopes, among, strict=True)
     ]
     large = [number for number, scope in enumerate(scopes) if scope.segment.row_count >= _ROWS_WORTH_A_THREAD]
+    if len(large) == 1:  # Waking another core would cost about what it saves.
+        large = []
     finish = begun([scans[number] for number in large])
 
     def results() -> list[tuple[Array, Array]]:

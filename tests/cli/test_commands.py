@@ -188,6 +188,15 @@ def test_every_command_is_documented():
         assert all(flags[0] in row for flags, _ in arguments if flags[0].startswith("--"))
 
 
+def test_context_and_the_options_of_search(run):
+    run("put home --at 2026-01-01", "Alex lives in Oslo.")
+    run("--namespace faq put refunds", "Refunds take five days.")
+    assert run("context where does Alex live") == "[1] home (2026-01-01)\n> Alex lives in Oslo.\n"
+    assert run("--json search refunds --also faq --mode recent")["hits"][0]["namespace"] == "faq"
+    assert "keywords +" in run("search Oslo --why")
+    assert run("--json search sourdough starter --min-score 0.5")["hits"] == []
+
+
 def test_a_merge_can_be_previewed_seen_and_undone(run, folder):
     run("put k --at 2025-01-10", "Prefers Go.")
     run("put k --at 2026-03-01", "Prefers Rust.")

@@ -90,3 +90,22 @@ def test_a_chat_model_reranks_within_the_budget(provider, folder):
         )
         assert memory.stats()["compaction"]["tokens_today"] == 2
         assert "reranker" not in memory.search("dog")[0].why
+
+
+@pytest.mark.parametrize("operation", ["embed", "rerank"])
+def test_a_missing_key_stops_only_search(folder, operation):
+    with AgentMemory(folder, config=with_models(**{operation: ModelConfig("openai")})) as memory:
+        memory.put("k", "text")
+        memory.erase("other")
+        memory.wait()
+        assert (memory.get("k"), memory.stats()["keys"]) == ("text", 1)
+        with pytest.raises((ModelError, InvalidInputError), match="needs OPENAI_API_KEY"):
+            memory.search("text")
+
+
+def test_a_read_only_store_is_searched_without_a_chat_model(provider, folder, memory):
+    memory.put_many(TEXTS)
+    settings = with_models(rerank=ModelConfig(base_url=provider.url, model="m"))
+    settings.lsm.read_only = True
+    with AgentMemory(folder, config=settings) as reader:
+        assert (reader.search("dog")[0].key, provider.requests) == ("dog", [])
