@@ -145,7 +145,7 @@ def main() -> None:
     unrelated = [[case for source, _, case in found if source == name] for name in SETS]
 
     everything = np.ones(len(_FITTED))
-    print("Fitted weights:", dict(zip(_FITTED, fit(related, everything).round(1).tolist(), strict=True)))
+    print("Fitted weights:", dict(zip(_FITTED, fit(related, everything).round(2).tolist(), strict=True)))
     rows = [["All signals", *cross_validated(related, everything)]]
     rows += [[f"Without {name}", *cross_validated(related, np.array(_FITTED) != name)] for name in _FITTED]
     print_table("Recall@10, cross-validated by history", ["Percent", *SETS], rows)

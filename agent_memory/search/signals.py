@@ -13,17 +13,17 @@ from agent_memory.search.view import Scope
 
 WEIGHTS = {
     # Fitted to three sets of conversations together, by `bench/fit_ranking.py`.
-    "keywords": 2.1,
-    "vectors": 1.4,
-    "coverage": 1.6,
+    "keywords": 2.07,
+    "vectors": 1.44,
+    "coverage": 1.58,
     "neighbours": 1.1,
-    "session": 1.0,
+    "session": 1.01,
     "speaker": 1.9,
-    "period": 3.0,
-    "answer type": 1.1,
-    "standing rule": 0.6,
-    "opening": 1.3,
-    "verbosity": -0.6,
+    "period": 3.03,
+    "answer type": 1.06,
+    "standing rule": 0.62,
+    "opening": 1.25,
+    "verbosity": -0.64,
     "about the listener": -0.9,
     # Chosen, since those sets hardly call for them.
     "exact token": 4.0,
