@@ -104,3 +104,16 @@ def test_truncating_an_open_table_is_an_error_and_not_a_crash(folder):
         next(folder.glob("tables/*.md")).write_text("")
         with pytest.raises(StoreError, match="damaged or was edited"):
             memory.get("k")
+
+
+def test_a_scan_never_needs_a_table_outside_its_range(folder):
+    """It has not opened those, and a Bloom filter's false positive must not send it there."""
+    with AgentMemory(folder, config=config(durability="process")) as writer, AgentMemory(folder) as reader:
+        writer.put_many({f"z/{number}": "x" for number in range(400)})
+        writer.flush()
+        for number in range(2000):
+            writer.append(f"a/{number}", "x")
+        assert reader.get("z/1/absent") is None  # Loads the filter, and nothing else.
+        scan = reader.scan("a")
+        writer.compact()
+        assert len(list(scan)) == 2000

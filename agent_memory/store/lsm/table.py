@@ -109,7 +109,10 @@ class Table:
                 return False
             words = self._load_bloom()
         mask = BLOOM_MASKS[key_hash >> BLOOM_SHIFT]
-        return words[key_hash % len(words)] & mask == mask
+        # The range too: a scan has opened only the tables that overlap its own.
+        return (
+            words[key_hash % len(words)] & mask == mask and self.info.first_key <= key <= self.info.last_key
+        )
 
     def find(self, key: bytes, key_hash: int) -> tuple[bytes, Entry] | None:
         """The head of the key's section, and its entry."""
