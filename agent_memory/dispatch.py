@@ -16,6 +16,7 @@ R = TypeVar("R")
 
 _POLL_SECONDS = 0.1
 _MAX_HELPERS = 3
+_MAX_THREADS = 8
 
 
 def in_threads(
@@ -52,6 +53,17 @@ def in_threads(
             running -= 1
     for _ in range(running):
         yield from next_result()
+
+
+def on_all_cores(work: Callable[[T], R], items: Sequence[T], items_per_thread: int) -> list[R]:
+    """For work that releases the GIL. Fewer items than that are not worth a thread."""
+    threads = min(len(items) // items_per_thread, os.cpu_count() or 1, _MAX_THREADS)
+    if threads < 2:
+        return list(map(work, items))
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(threads, "agent-memory-model") as pool:
+        return list(pool.map(work, items))
 
 
 def begun(tasks: Sequence[Callable[[], R]]) -> Callable[[], list[R]]:

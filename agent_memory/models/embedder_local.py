@@ -1,10 +1,10 @@
 """Embedders that run on this machine's CPU. Each loads its model on first use."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from agent_memory.dispatch import on_all_cores
 from agent_memory.models.files import SAFETENSORS, Loader, Source, load_bert
 
 if TYPE_CHECKING:
@@ -25,7 +25,6 @@ _MULTILINGUAL = SOURCE._replace(
 _DIMENSIONS = 384
 _MAX_TOKENS = 256
 _MAX_CHARS = 16 * _MAX_TOKENS
-_MAX_THREADS = 8
 _TEXTS_PER_THREAD = 16
 
 
@@ -40,43 +39,35 @@ class LocalEmbedder:
     def embed(self, texts: Sequence[str]) -> "NDArray[np.float32]":
         import numpy as np
 
-        network = self._network.get()
-        threads = min(len(texts) // _TEXTS_PER_THREAD, os.cpu_count() or 1, _MAX_THREADS)
-        if threads > 1:
-            from concurrent.futures import ThreadPoolExecutor
-
-            with ThreadPoolExecutor(threads, "agent-memory-embed") as pool:
-                vectors = list(pool.map(network.embed, texts))
-        else:
-            vectors = [network.embed(text) for text in texts]
+        vectors = on_all_cores(self._network.get().embed, texts, _TEXTS_PER_THREAD)
         return np.array(vectors, np.float32).reshape(len(texts), _DIMENSIONS)
 
 
 class MultilingualEmbedder:
     """For some 50 languages, which also find each other."""
 
-    name = "paraphrase-multilingual-MiniLM-L12-v2"
+    name = "paraphrase-multilingual-MiniLM-L12-v2-int8"
 
     def __init__(self, folder: str | Path | None = None) -> None:
         self._encoder = Loader(_MULTILINGUAL, folder, load_bert)
 
     def embed(self, texts: Sequence[str]) -> list[Any]:
-        return [self._encoder.get().embed(text[:_MAX_CHARS], _MAX_TOKENS) for text in texts]
+        encoder = self._encoder.get()
+        return on_all_cores(
+            lambda text: encoder.embed(text[:_MAX_CHARS], _MAX_TOKENS), texts, _TEXTS_PER_THREAD
+        )
 
 
 class _Network:
     def __init__(self, network: Path, tokenizer_file: Path) -> None:
-        import onnxruntime
         from tokenizers import Tokenizer, Truncation
+
+        from agent_memory.models.onnx_graph import Session
 
         tokenizer = Tokenizer.from_file(str(tokenizer_file))
         tokenizer.padding, tokenizer.truncation = None, Truncation(_MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # A pool of its own would not survive a fork.
-        options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(str(network), options, ["CPUExecutionProvider"])
+        self._session = Session(str(network))
         if (width := len(self.embed(""))) != _DIMENSIONS:
             raise ValueError(f"it makes vectors of {width} numbers, so it is another model")
 
@@ -85,6 +76,8 @@ class _Network:
         import numpy as np
 
         ids = np.array([self._tokenizer.encode(text[:_MAX_CHARS]).ids], np.int64)
-        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        vector = self._session.run(None, inputs)[0][0].sum(axis=0)
+        states = self._session.run(
+            input_ids=ids, attention_mask=np.ones_like(ids), token_type_ids=np.zeros_like(ids)
+        )
+        vector = states[0].sum(axis=0)
         return vector / np.sqrt(vector @ vector)

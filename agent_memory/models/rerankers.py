@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
+from agent_memory.dispatch import on_all_cores
 from agent_memory.errors import ModelError
 from agent_memory.models.chat import Chat, Message, OwnChat
 from agent_memory.models.clients import explain, openai_client, without_ambient_headers
@@ -51,7 +52,8 @@ class LocalReranker:
         self._encoder = Loader(_SOURCE, folder, load_bert)
 
     def rerank(self, query: str, passages: Sequence[str]) -> list[float]:
-        logits = (self._encoder.get().logit(query[:_MAX_QUERY_CHARS], text, _MAX_TOKENS) for text in passages)
+        encoder, query = self._encoder.get(), query[:_MAX_QUERY_CHARS]
+        logits = on_all_cores(lambda text: encoder.logit(query, text, _MAX_TOKENS), passages, 4)
         return [self._SCALE * (logit - self._NEUTRAL_LOGIT) for logit in logits]
 
 

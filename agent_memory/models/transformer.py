@@ -1,116 +1,181 @@
-"""Runs BERT and DeBERTa-v3 encoders from their safetensors weights, in NumPy: PyTorch would add gigabytes."""
+"""Builds BERT and DeBERTa-v3 encoders as ONNX graphs, from their makers' own safetensors weights."""
 
 import json
 import math
 import re
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors import safe_open
 from tokenizers import Tokenizer
 
-Array = NDArray[Any]
+from agent_memory.models.onnx_graph import Array, Graph
 
-_WORDS = "embeddings.word_embeddings.weight"
+
+class _Weights:
+    """Read one at a time, so that a large model is never in memory twice."""
+
+    def __init__(self, path: Path) -> None:
+        self._file: Any = safe_open(path, "numpy")
+        self._names = {re.sub(r"^(?:de)?berta?\.", "", name): name for name in self._file.keys()}  # noqa: SIM118
+
+    def __contains__(self, name: str) -> bool:
+        return f"{name}.weight" in self._names
+
+    def table(self, name: str) -> Array:
+        return np.asarray(self._file.get_tensor(self._names[f"{name}.weight"]))
+
+    def with_bias(self, name: str) -> tuple[Array, Array]:
+        bias = self._file.get_tensor(self._names[f"{name}.bias"])
+        return self.table(name).astype(np.float32), bias.astype(np.float32)
+
+
+class _Network(ABC):
+    """Its input is a text's embeddings. Looking those up is left to NumPy: their table is most of a model."""
+
+    projection = ""
+
+    def __init__(self, weights: _Weights, config: dict[str, int]) -> None:
+        self.graph, self._weights, self._config = Graph(), weights, config
+        self._heads = config["num_attention_heads"]
+        self._head_width = config["hidden_size"] // self._heads
+
+    def states(self) -> str:
+        graph, width = self.graph, self._config["hidden_size"]
+        states = self._normalised(graph.input("embeddings", np.float32, "tokens", width), "embeddings")
+        for number in range(self._config["num_hidden_layers"]):
+            layer = f"encoder.layer.{number}"
+            names = (f"{layer}.attention.self.{name}{self.projection}" for name in ("query", "key", "value"))
+            query, key, value = (self._by_head(self._linear(states, name)) for name in names)
+            attended = graph("MatMul", graph("Softmax", self._scores(layer, query, key)), value)
+            attended = graph("Reshape", graph("Transpose", attended, perm=[1, 0, 2]), np.array([-1, width]))
+            states = self._residual(states, attended, f"{layer}.attention.output")
+            inner = graph("Gelu", self._linear(states, f"{layer}.intermediate.dense"))
+            states = self._residual(states, inner, f"{layer}.output")
+        return states
+
+    def logits(self, activation: str) -> str:
+        graph = self.graph
+        first = graph("Gather", self.states(), np.array([0]))
+        return self._exact_linear(graph(activation, self._exact_linear(first, "pooler.dense")), "classifier")
+
+    @abstractmethod
+    def _scores(self, layer: str, query: str, key: str) -> str: ...
+
+    def _products(self, left: str, right: str) -> str:
+        return self.graph("MatMul", left, self.graph("Transpose", right, perm=[0, 2, 1]))
+
+    def _by_head(self, projected: str) -> str:
+        split = self.graph("Reshape", projected, np.array([-1, self._heads, self._head_width]))
+        return self.graph("Transpose", split, perm=[1, 0, 2])
+
+    def _residual(self, states: str, update: str, name: str) -> str:
+        return self._normalised(self.graph("Add", states, self._linear(update, f"{name}.dense")), name)
+
+    def _linear(self, states: str, name: str) -> str:
+        return self.graph.linear(states, *self._weights.with_bias(name))
+
+    def _exact_linear(self, states: str, name: str) -> str:
+        return self.graph("Gemm", states, *self._weights.with_bias(name), transB=1)
+
+    def _normalised(self, states: str | Array, name: str) -> str:
+        scale, shift = self._weights.with_bias(f"{name}.LayerNorm")
+        return self.graph("LayerNormalization", states, scale, shift, epsilon=self._config["layer_norm_eps"])
+
+
+class _BertNetwork(_Network):
+    def _scores(self, layer: str, query: str, key: str) -> str:
+        return self.graph("Div", self._products(query, key), np.array(self._head_width**0.5, np.float32))
+
+
+class _DebertaNetwork(_Network):
+    projection = "_proj"
+
+    def __init__(self, weights: _Weights, config: dict[str, int]) -> None:
+        super().__init__(weights, config)
+        self._distances = self._normalised(
+            weights.table("encoder.rel_embeddings").astype(np.float32), "encoder"
+        )
+        self._in_use = self.graph.input("in_use", np.int64, "distances")
+        self._buckets = self.graph.input("buckets", np.int64, self._heads, "tokens", "tokens")
+        self._reversed = self.graph("Transpose", self._buckets, perm=[0, 2, 1])
+
+    def _scores(self, layer: str, query: str, key: str) -> str:
+        """Content to content, content to distance, and distance to content."""
+        graph = self.graph
+        # Exact, since ONNX Runtime then works these out once, on loading.
+        tables = (
+            self._exact_linear(self._distances, f"{layer}.attention.self.{n}_proj") for n in ("query", "key")
+        )
+        distance_query, distance_key = (
+            graph("Gather", self._by_head(t), self._in_use, axis=1) for t in tables
+        )
+        to_distance = graph("GatherElements", self._products(query, distance_key), self._buckets, axis=2)
+        from_distance = graph("GatherElements", self._products(key, distance_query), self._reversed, axis=2)
+        scores = graph(
+            "Sum", self._products(query, key), to_distance, graph("Transpose", from_distance, perm=[0, 2, 1])
+        )
+        return graph("Div", scores, np.array((3 * self._head_width) ** 0.5, np.float32))
 
 
 class _Encoder:
-    _PROJECTION: str
-
-    def __init__(self, weights: Path, config_file: Path, tokenizer_file: Path) -> None:
+    def __init__(self, weights: _Weights, config_file: Path, tokenizer_file: Path) -> None:
         self._config = json.loads(config_file.read_bytes())
-        self._layers = [f"encoder.layer.{number}" for number in range(self._config["num_hidden_layers"])]
+        self._words = weights.table("embeddings.word_embeddings")
         tokenizer = Tokenizer.from_file(str(tokenizer_file))
         tokenizer.padding = tokenizer.truncation = None
         self._tokenizer = tokenizer.compile()
-        self._weights: dict[str, Array] = {}
-        with safe_open(weights, "numpy") as file:
-            for stored_name in file.keys():  # noqa: SIM118
-                name, tensor = re.sub(r"^(?:de)?berta?\.", "", stored_name), file.get_tensor(stored_name)
-                self._weights[name] = tensor if name == _WORDS else tensor.astype(np.float32, copy=False)
 
     def _tokens(self, text: str, limit: int | None = None) -> list[int]:
         """With the opening and the closing token."""
         *tokens, closing = self._tokenizer.encode(text).ids
         return [*tokens[: limit and limit - 1], closing]
 
-    def _encode(self, embeddings: Array, scores_of: Callable[[int, Array, Array], Array]) -> Array:
-        states = self._normalised(embeddings.astype(np.float32), "embeddings")
-        for number, layer in enumerate(self._layers):
-            query, key, value = self._projections(states, layer)
-            attended = (_softmax(scores_of(number, query, key)) @ value).swapaxes(0, 1).reshape(states.shape)
-            states = self._residual(states, attended, f"{layer}.attention.output")
-            inner = _gelu(self._linear(states, f"{layer}.intermediate.dense"))
-            states = self._residual(states, inner, f"{layer}.output")
-        return states
-
-    def _projections(self, states: Array, layer: str) -> list[Array]:
-        """Queries, keys and values, by head."""
-        names = (f"{layer}.attention.self.{name}{self._PROJECTION}" for name in ("query", "key", "value"))
-        shape = len(states), self._config["num_attention_heads"], -1
-        return [self._linear(states, name).reshape(shape).swapaxes(0, 1) for name in names]
-
-    def _residual(self, states: Array, update: Array, name: str) -> Array:
-        return self._normalised(states + self._linear(update, f"{name}.dense"), name)
-
-    def _linear(self, states: Array, name: str) -> Array:
-        return np.asarray(states @ self._weights[f"{name}.weight"].T + self._weights[f"{name}.bias"])
-
-    def _normalised(self, states: Array, name: str) -> Array:
-        centred = states - states.mean(-1, keepdims=True)
-        centred /= np.sqrt((centred * centred).mean(-1, keepdims=True) + self._config["layer_norm_eps"])
-        scale, shift = (self._weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
-        return np.asarray(centred * scale + shift)
-
 
 class Bert(_Encoder):
-    _PROJECTION = ""
+    """An embedder or, if its weights have a classifier, a cross-encoder."""
+
+    def __init__(self, weights_file: Path, config_file: Path, tokenizer_file: Path) -> None:
+        super().__init__(weights := _Weights(weights_file), config_file, tokenizer_file)
+        self._positions = weights.table("embeddings.position_embeddings")
+        self._kinds = weights.table("embeddings.token_type_embeddings")
+        network = _BertNetwork(weights, self._config)
+        output = network.logits("Tanh") if "classifier" in weights else network.states()
+        self._session = network.graph.session(output)
 
     def embed(self, text: str, max_tokens: int) -> Array:
-        return np.asarray(self._states(self._tokens(text, max_tokens), []).mean(axis=0))
+        return np.asarray(self._run(self._tokens(text, max_tokens), []).mean(axis=0))
 
     def logit(self, first: str, second: str, max_tokens: int) -> float:
-        """Of a cross-encoder. Each text may take half of the tokens."""
-        states = self._states(self._tokens(first, max_tokens // 2), self._tokens(second, max_tokens // 2)[1:])
-        return float(self._linear(np.tanh(self._linear(states[0], "pooler.dense")), "classifier")[0])
-
-    def _states(self, first: list[int], second: list[int]) -> Array:
-        positions, kinds = (
-            self._weights[f"embeddings.{name}_embeddings.weight"] for name in ("position", "token_type")
+        """Each text may take half of the tokens."""
+        return float(
+            self._run(self._tokens(first, max_tokens // 2), self._tokens(second, max_tokens // 2)[1:])[0, 0]
         )
-        embeddings = self._weights[_WORDS][first + second] + kinds[[0] * len(first) + [1] * len(second)]
-        embeddings += positions[: len(embeddings)]
-        return self._encode(embeddings, lambda _, query, key: query @ key.mT / math.sqrt(query.shape[-1]))
+
+    def _run(self, first: list[int], second: list[int]) -> Array:
+        embeddings = self._words[first + second] + self._kinds[[0] * len(first) + [1] * len(second)]
+        return self._session.run(
+            embeddings=(embeddings + self._positions[: len(embeddings)]).astype(np.float32)
+        )
 
 
 class Deberta(_Encoder):
-    _PROJECTION = "_proj"
-
-    def __init__(self, weights: Path, config_file: Path, tokenizer_file: Path) -> None:
-        super().__init__(weights, config_file, tokenizer_file)
-        distances = self._normalised(self._weights["encoder.rel_embeddings.weight"], "encoder")
-        self._distances = [self._projections(distances, layer)[:2] for layer in self._layers]
+    def __init__(self, weights_file: Path, config_file: Path, tokenizer_file: Path) -> None:
+        super().__init__(weights := _Weights(weights_file), config_file, tokenizer_file)
+        network = _DebertaNetwork(weights, self._config)
+        self._session = network.graph.session(network.graph("Softmax", network.logits("Gelu")))
 
     def classify(self, first: str, second: str) -> dict[str, float]:
         """Each label's probability."""
         tokens = self._tokens(first) + self._tokens(second)[1:]
         buckets = self._buckets(len(tokens))
-        in_use, places = slice(buckets.min(), buckets.max() + 1), np.arange(len(tokens))
-        buckets -= buckets.min()
-
-        def scores_of(layer: int, query: Array, key: Array) -> Array:
-            """Content to content, content to distance, and distance to content."""
-            distance_query, distance_key = (table[:, in_use] for table in self._distances[layer])
-            scores: Array = query @ key.mT
-            scores += (query @ distance_key.mT)[:, places[:, None], buckets]
-            scores += (key @ distance_query.mT)[:, places, buckets]
-            return scores / math.sqrt(3 * query.shape[-1])
-
-        states = self._encode(self._weights[_WORDS][tokens], scores_of)
-        shares = _softmax(self._linear(_gelu(self._linear(states[0], "pooler.dense")), "classifier"))
+        [shares] = self._session.run(
+            embeddings=self._words[tokens].astype(np.float32),
+            in_use=np.arange(buckets.min(), buckets.max() + 1),
+            buckets=np.tile(buckets - buckets.min(), (self._config["num_attention_heads"], 1, 1)),
+        )
         return {label: float(shares[int(number)]) for number, label in self._config["id2label"].items()}
 
     def _buckets(self, length: int) -> Array:
@@ -121,12 +186,3 @@ class Deberta(_Encoder):
         far = np.sign(distance) * (np.ceil(np.log(np.maximum(abs(distance), near) / near) * scale) + near)
         bucket: Array = np.where(abs(distance) <= near, distance, far).astype(int) + span
         return bucket.clip(0, 2 * span - 1)
-
-
-def _softmax(scores: Array) -> Array:
-    powers = np.exp(scores - scores.max(-1, keepdims=True))
-    return np.asarray(powers / powers.sum(-1, keepdims=True))
-
-
-def _gelu(x: Array) -> Array:
-    return np.asarray(0.5 * x * (1 + np.tanh(0.7978845608 * x * (1 + 0.044715 * x * x))))
