@@ -3,13 +3,14 @@
 import json
 import os
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from agent_memory.documents.parser import Parser
 from agent_memory.errors import InvalidInputError
 from agent_memory.memory import AgentMemory
+from agent_memory.progress import Progress
 from agent_memory.store.keys import MAX_TEXT_BYTES, check_key, check_prefix, check_text
 
 _SUFFIXES = (".md", ".markdown")
@@ -32,7 +33,7 @@ def import_folder(
     folder: str | os.PathLike[str],
     *,
     prefix: str = "",
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> ImportReport:
     """Puts each Markdown file, unchanged, under its relative path. Safe to repeat: only changes are put.
 

@@ -18,11 +18,13 @@ from agent_memory.arguments import (
 from agent_memory.clock import Clock, Time, parse_time, system_clock
 from agent_memory.compaction.compactor import SemanticCompactor
 from agent_memory.compaction.diff import diff_of
-from agent_memory.compaction.lane import PlannedMerge, Progress
+from agent_memory.compaction.lane import PlannedMerge
 from agent_memory.config import Config, checked_path, data_dir
 from agent_memory.errors import InvalidInputError, InvalidTypeError
+from agent_memory.models.chat import estimate_tokens
 from agent_memory.models.embedder import Embedder
 from agent_memory.models.rerankers import Reranker
+from agent_memory.progress import Progress
 from agent_memory.runtime import MECHANICAL, Owner, Runtime
 from agent_memory.search.hits import Hits
 from agent_memory.store import timeline
@@ -254,9 +256,7 @@ class AgentMemory:
 
         check_count(max_tokens, "max_tokens")
         hits = self.search(query, **{"limit": context.hits_for(max_tokens), **options})
-        return context.packed(
-            hits, max_tokens, count_tokens or context.estimate_tokens, "namespaces" in options
-        )
+        return context.packed(hits, max_tokens, count_tokens or estimate_tokens, "namespaces" in options)
 
     # Namespaces
 

@@ -41,7 +41,7 @@ class Runtime:
     ) -> None:
         self.clock = clock
         embedder = embedder_in(config.models, config.search.model_dir) if embedder is None else embedder
-        self._reranker = reranker
+        self._reranker, self._is_reranker_chosen = reranker, reranker is not None
         self.store = LSMEngine(path, config.lsm, clock=clock, filesystem=filesystem)
         self.searcher = Searcher(
             self.store, Path(self.store.path, INDEX_FOLDER), config.search, clock, embedder
@@ -83,8 +83,8 @@ class Runtime:
             return self._merges
 
     def reranker_for(self, namespace: str) -> Reranker | None:
-        if self._reranker is None:  # Not before a search, which alone should fail for want of its key.
-            self._reranker = reranker_in(self._config.models)
+        if not self._is_reranker_chosen:  # Not before a search, which alone should fail for want of its key.
+            self._reranker, self._is_reranker_chosen = reranker_in(self._config.models), True
         if isinstance(self._reranker, ChatReranker):
             return self._reranker.metered_by(lambda chat: self.merges.budget.metered(chat, namespace))
         return self._reranker

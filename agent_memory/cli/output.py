@@ -3,12 +3,13 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
 from typing import Any
 
 from agent_memory import Version
+from agent_memory.progress import Progress
 
 _TERMINAL_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 
@@ -83,7 +84,7 @@ def version_text(version: Version) -> str:
 
 
 @contextmanager
-def progress_bar(label: str, unit: str) -> Iterator[Callable[[int, int], None] | None]:
+def progress_bar(label: str, unit: str) -> Iterator[Progress | None]:
     """On a terminal, once the work has taken a second."""
     if not sys.stderr.isatty():
         yield None

@@ -21,6 +21,7 @@ from agent_memory.dispatch import in_threads
 from agent_memory.errors import BudgetError, CorruptionError, ModelError, StoreError
 from agent_memory.log import warn
 from agent_memory.models.budget import Budget, BudgetConfig
+from agent_memory.progress import Progress
 from agent_memory.store.protocol import Store
 from agent_memory.store.records import Summary, Version
 
@@ -30,8 +31,6 @@ _RECORDS_PER_BUSY_STEP = 200
 _FAILURES_IN_AN_OUTAGE = 3
 _POLL_SECONDS = 0.02
 _OVER_BUDGET_SECONDS = 60.0
-
-Progress = Callable[[int, int], None]
 
 
 class PlannedMerge(NamedTuple):

@@ -1,10 +1,14 @@
 """The one interface through which the product talks to a language model."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable
 
 from agent_memory.errors import ModelError
+
+# About what common tokenizers make one token of, and a little less.
+_TOKEN = re.compile(r" ?[A-Z]?[a-z]{1,4}| ?[A-Z]{1,2}|\d{1,2}|\s+|.", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,5 +59,6 @@ class OwnChat:
 
 
 def estimate_tokens(*texts: str) -> int:
-    """On the high side for English. Counting bytes allows for the scripts that take more."""
-    return sum(len(text.encode(errors="replace")) // 3 + 1 for text in texts)
+    """On the high side. Counting bytes allows for the scripts that take more."""
+    text = "\n".join(texts)
+    return len(_TOKEN.findall(text)) + (len(text.encode(errors="replace")) - len(text)) // 3

@@ -5,7 +5,7 @@ import math
 import re
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from safetensors import safe_open
@@ -18,8 +18,9 @@ class _Weights:
     """Read one at a time, so that a large model is never in memory twice."""
 
     def __init__(self, path: Path) -> None:
-        self._file: Any = safe_open(path, "numpy")
-        self._names = {re.sub(r"^(?:de)?berta?\.", "", name): name for name in self._file.keys()}  # noqa: SIM118
+        self._file: Any = cast(Any, safe_open(path, "numpy"))
+        stored = self._file.keys()
+        self._names = {re.sub(r"^(?:de)?berta?\.", "", name): name for name in stored}
 
     def __contains__(self, name: str) -> bool:
         return f"{name}.weight" in self._names

@@ -1,19 +1,12 @@
 """Packs hits into dated, cited text for a prompt."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 
 from agent_memory.search import front_matter
 from agent_memory.search.hits import Hit
 
-# About what common tokenizers make one token of, and a little less.
-_TOKEN = re.compile(r" ?[A-Z]?[a-z]{1,4}| ?[A-Z]{1,2}|\d{1,2}|\s+|.", re.DOTALL)
 _MAX_WHOLE_CHARS = 1500
 _MIN_CUT_CHARS = 40
-
-
-def estimate_tokens(text: str) -> int:
-    return len(_TOKEN.findall(text)) + (len(text.encode()) - len(text)) // 3
 
 
 def hits_for(max_tokens: int) -> int:

@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
 from time import monotonic, sleep
@@ -11,6 +11,7 @@ import numpy as np
 
 from agent_memory.errors import CursorExpiredError, StoreError
 from agent_memory.pacing import paced
+from agent_memory.progress import Progress
 from agent_memory.search import entries, published
 from agent_memory.search import segment as segments
 from agent_memory.search.arrays import Array
@@ -31,8 +32,6 @@ _SAVE_EVERY_SECONDS = 1.0
 _BULK_SAVE_EVERY_SECONDS = 20.0
 _MAX_QUICK_MERGE_ROWS = 2048
 _MAX_SEGMENTS = 16
-
-Progress = Callable[[int, int], None]
 
 
 class Follower:

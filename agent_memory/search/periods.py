@@ -6,15 +6,14 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
-_NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+from agent_memory.documents.english import MONTHS, NUMBERS, WEEKDAYS, month_number
+
 _COUNTS = {"a": 1, "an": 1, "a couple of": 2, "couple of": 2, "a few": 3, "few": 3, "several": 4}
-_COUNTS |= {word: number for number, word in enumerate(_NUMBERS, 1)}
+_COUNTS |= {word: number for number, word in enumerate(NUMBERS)}
 _UNIT_DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.44, "year": 365.25}
 _DAY = timedelta(days=1)
 
-_MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS)
+_MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS)
 _COUNT, _UNIT = rf"\d{{1,3}}|{'|'.join(_COUNTS)}", "|".join(_UNIT_DAYS)
 _EXPRESSION = re.compile(
     r"\b(?:(?P<iso>\d{4}-\d\d(?:-\d\d)?)"
@@ -25,7 +24,7 @@ _EXPRESSION = re.compile(
     rf"|(?P<count>{_COUNT}) (?P<unit>{_UNIT})s? ago"
     rf"|(?:past|the last|last(?= (?:{_COUNT}) )) (?:(?P<span>{_COUNT}) )?(?P<span_unit>{_UNIT})s?(?! of)"
     r"|(?P<which>last|this) (?P<calendar>week|weekend|month|year)(?! of)"
-    rf"|(?:last|past|on) (?P<weekday>{'|'.join(_WEEKDAYS)})"
+    rf"|(?:last|past|on) (?P<weekday>{'|'.join(WEEKDAYS)})"
     r"|(?P<yesterday>yesterday|last night)|(?P<today>today|this morning))\b"
 )
 _MAX_PERIODS = 4
@@ -54,7 +53,7 @@ def _on_the_calendar(found: re.Match[str], now: datetime) -> Period | None:
     elif found["year_alone"]:
         year, month, day = int(found["year_alone"]), 0, 0
     elif found["month"] and any(found.group("lead", "day", "day_after", "year")):  # Or "may" is a verb.
-        month = next(number for number, name in enumerate(_MONTHS, 1) if name.startswith(found["month"]))
+        month = month_number(found["month"])
         day = int(found["day"] or found["day_after"] or 0)
         year = int(found["year"] or now.year - ((month, day) > (now.month, now.day)))
     else:
@@ -80,7 +79,7 @@ def _relative(found: re.Match[str], now: datetime) -> Period | None:
         count = int(_COUNTS.get(found["span"], found["span"] or 1))
         return Period(now - count * _UNIT_DAYS[found["span_unit"]] * _DAY, now)
     if found["weekday"]:
-        start = today - ((now.weekday() - _WEEKDAYS.index(found["weekday"])) % 7 or 7) * _DAY
+        start = today - ((now.weekday() - WEEKDAYS.index(found["weekday"])) % 7 or 7) * _DAY
         return Period(start, start + _DAY)
     if found["yesterday"] or found["today"]:
         start = today - _DAY * bool(found["yesterday"])

@@ -12,6 +12,7 @@ from agent_memory.clock import Clock
 from agent_memory.errors import StoreError
 from agent_memory.models.embedder import Embedder
 from agent_memory.models.rerankers import Reranker
+from agent_memory.progress import Progress
 from agent_memory.search import erasure
 from agent_memory.search.background import Background
 from agent_memory.search.config import SearchConfig
@@ -82,7 +83,7 @@ class Searcher:
                 process.background.notice(namespace)
         return hits
 
-    def index(self, namespace: str, progress: Callable[[int, int], None] | None = None) -> int:
+    def index(self, namespace: str, progress: Progress | None = None) -> int:
         """Brings the index fully up to date. Returns how many keys that took; `progress` counts them too."""
         self._embedding.claim(probe=lambda: self._embedding.of_query("test"))
         follower = self._process().indexes.get(namespace)
