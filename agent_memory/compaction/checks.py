@@ -5,6 +5,8 @@ Names, numbers and dates are compared exactly. What was reworded is put to a mod
 
 import re
 from collections.abc import Iterator, Sequence
+from datetime import date
+from itertools import pairwise
 from typing import NamedTuple
 
 from agent_memory.compaction import claims, dates, structure
@@ -14,15 +16,17 @@ from agent_memory.compaction.evolution import Evolution, Superseded
 from agent_memory.compaction.faults import Fault, form_faults
 from agent_memory.compaction.statements import Statement
 from agent_memory.compaction.tense import Sentence, Tenses
-from agent_memory.compaction.wording import CHANGE, specifics_of, terms_of
+from agent_memory.compaction.wording import CHANGE, respellings_of, specifics_of, stem, terms_of, tokens_of
 from agent_memory.models.chat import Reply
 from agent_memory.models.entailment import Judge
 
 _ABBREVIATION = re.compile("[A-Z]{2,3}s?")  # May stand for words of the sources, so the judge decides.
 _FIELD_NAME = re.compile(r"^[a-z][A-Za-z_ ]{0,24}:(?= )")  # A sentence can say the same without it.
 _ADDITION = re.compile(r"\b(?:also|too|as well|another|in addition)\b", re.IGNORECASE)
+_UNTIL = re.compile(rf"\b[Uu]ntil ({DATE.pattern})")
 _DIGIT = re.compile(r"\d")
 _MAX_SUSPECTS = 3
+_MIN_CONFLICT = 0.6
 _MAX_REWORDED_TERMS = 2
 
 
@@ -37,8 +41,8 @@ class Verdict(NamedTuple):
 class Checker:
     def __init__(self, key: str, stage: Evolution, judge: Judge) -> None:
         self._stage, self._judge = stage, judge
-        self._current_terms = terms_of(stage.text)
-        self._earlier_terms = terms_of("\n".join(entry.statement.text for entry in stage.superseded))
+        self._current_terms = _spellings(stage.text)
+        self._earlier_terms = _spellings("\n".join(entry.statement.text for entry in stage.superseded))
         self._key_terms = terms_of(re.sub(r"[/_-]", " ", key)) | terms_of(key)
         self._known_terms = self._current_terms | self._earlier_terms | self._key_terms
         self._known_dates = {(day.year, day.month, day.day) for day in stage.dates}
@@ -56,12 +60,12 @@ class Checker:
 
         faults = (
             *self._inventions(sentences),
-            *structure.faults(self._stage, reply.text, terms_of("\n".join(present))),
+            *structure.moves(self._stage, reply.text),
             *self._losses(present, corrections),
             *self._misplaced(sentences, replaced),
         )
         if fault := next(iter(faults), None) or claims.first_unproven(
-            self._claims(present, corrections, replaced), self._judge
+            self._claims(sentences, corrections, replaced), self._judge
         ):
             return Verdict(fault)
         mentioned, said_on = terms_of(reply.text), self._stage.said_on
@@ -78,22 +82,25 @@ class Checker:
             if new.text in stage.appended and CHANGE.search(new.text):
                 terms, earlier = terms_of(new.text), stage.current[:position][::-1]
                 suspects = sorted(earlier, key=lambda old: -len(terms_of(old.text) & terms))[:_MAX_SUSPECTS]
-                for old in suspects:
-                    if old.text not in proposal and old.text in stage.said_on and self._contradicts(new, old):
-                        corrections[old] = new
-                        break
+                conflicts = {
+                    old: self._conflict(new, old)
+                    for old in suspects
+                    if old.text not in proposal and old.text in stage.said_on
+                }
+                if conflicts and conflicts[old := max(conflicts, key=conflicts.__getitem__)] > _MIN_CONFLICT:
+                    corrections[old] = new
         return corrections
 
-    def _contradicts(self, new: Statement, old: Statement) -> bool:
-        """The judge finds contradictions between unrelated texts, so they must have something in common."""
+    def _conflict(self, new: Statement, old: Statement) -> float:
+        """The judge often sees one in a single direction only, and sees some between unrelated texts."""
         has_numbers = all(_DIGIT.search(statement.text) for statement in (new, old))
         has_no_subject = CHANGE.match(new.text) and specifics_of(new.text) and specifics_of(old.text)
         if _ADDITION.search(new.text) or not (
             has_numbers or has_no_subject or terms_of(new.text) & terms_of(old.text)
         ):
-            return False
-        judgement = self._judge.judge(new.text, old.text)
-        return judgement is not None and judgement.contradicts > 0.5
+            return 0.0
+        both_ways = self._judge.judge(new.text, old.text), self._judge.judge(old.text, new.text)
+        return sum(judgement.contradicts for judgement in both_ways if judgement)
 
     def _inventions(self, sentences: list[Sentence]) -> Iterator[Fault]:
         for text in (text for sentence in sentences for text in (sentence.present, *sentence.past)):
@@ -105,7 +112,7 @@ class Checker:
                     yield Fault("invented", f"the sources do not say {token!r:.120}")
 
     def _losses(self, present: list[str], corrections: dict[Statement, Statement]) -> Iterator[Fault]:
-        said = terms_of("\n".join(present))
+        said = _spellings("\n".join(present))
         for statement in self._stage.current:
             missing = specifics_of(_FIELD_NAME.sub("Field:", statement.text)).keys() - said
             if correction := corrections.get(statement):
@@ -121,7 +128,7 @@ class Checker:
     def _misplaced(self, sentences: list[Sentence], replaced: set[str]) -> Iterator[Fault]:
         """An old value given as current, a current one given as past, or a date on the wrong one."""
         old_terms = self._earlier_terms - self._current_terms - self._key_terms
-        for present, past in sentences:
+        for present, past, _ in sentences:
             if specifics_of(DATE.sub("then", present)).keys() & old_terms:
                 yield Fault("outdated", f"it gives {present!r:.120} as current")
             for text in past:
@@ -132,23 +139,37 @@ class Checker:
                     and specifics_of(DATE.sub("then", text)).keys() - self._earlier_terms - self._key_terms
                 ):
                     yield Fault("invented", f"the sources do not give {text.strip()!r:.120} as past")
+                if not is_old and self._ends_the_present(text):
+                    yield Fault("lost", f"it ends what is current with {text.strip(', ')!r:.120}")
                 if self._is_misdated(text, terms & old_terms):
                     yield Fault("invented", f"the sources give {text.strip()!r:.120} another date")
                 if len(terms - self._known_terms) > max(2, len(terms) / 2):
                     yield Fault("invented", f"the sources do not say {text.strip()!r:.120}")
 
+    def _ends_the_present(self, past: str) -> bool:
+        """As "until May" does in "Alex prefers Rust, until May", where it has nothing earlier to apply to."""
+        until, terms = _UNTIL.search(past), terms_of(DATE.sub("", past))
+        if not until or until[1] in self._stage.sources or not terms <= self._current_terms:
+            return False
+        # What was earlier may differ only by a small word, as "not vegan" does from "vegan".
+        earlier = [entry.statement.text for entry in self._stage.superseded]
+        if set(tokens_of(past)) & set(tokens_of("\n".join(earlier))) - set(tokens_of(self._stage.text)):
+            return False
+        return not any(terms and terms <= terms_of(text) <= self._current_terms for text in earlier)
+
     def _is_misdated(self, text: str, old_terms: set[str]) -> bool:
-        given = [
-            dates.parts_of(found) for found in DATE.finditer(text) if found[0] not in self._stage.sources
-        ]
+        given = [found for found in DATE.finditer(text) if found[0] not in self._stage.sources]
         about = (entry for entry in self._stage.superseded if terms_of(entry.statement.text) & old_terms)
         periods = [period for entry in about for period in entry.periods]
+        ends = {until[1] for until in _UNTIL.finditer(text)}
         return bool(given and periods) and not any(
-            dates.lies_in(date, *period) for date in given for period in periods
+            dates.lies_in(dates.parts_of(found), _eve(last) if found[0] in ends else first, last)
+            for found in given
+            for first, last in periods
         )
 
     def _claims(
-        self, present: list[str], corrections: dict[Statement, Statement], replaced: set[str]
+        self, sentences: list[Sentence], corrections: dict[Statement, Statement], replaced: set[str]
     ) -> list[Claim]:
         current = self._stage.current
         standing = [s.text for s in current if s not in corrections and s.kind != "heading"]
@@ -161,9 +182,12 @@ class Checker:
         ]
         news = {s.text for s in current if s.text in self._stage.appended and CHANGE.search(s.text)}
         known = self._current_terms | self._key_terms
+        earlier = [s.text for s in (*corrections, *(entry.statement for entry in self._stage.superseded))]
+        present = [sentence.present for sentence in sentences if sentence.present]
         return [
+            *structure.titles_kept(self._stage, present),
             *claims.kept(standing, present, news),
-            *claims.supported(present, vouching, known, self._earlier_terms),
+            *claims.supported(sentences, vouching, earlier, known),
         ]
 
     def _is_told(self, statement: Statement, mentioned: set[str]) -> bool:
@@ -172,8 +196,23 @@ class Checker:
         return specifics <= mentioned and 2 * len(distinctive & mentioned) >= len(distinctive)
 
 
+def _eve(day: date) -> date:
+    """What ends on 1 March lasted "until February"."""
+    return date.fromordinal(max(day.toordinal() - 1, 1))
+
+
+def _spellings(text: str) -> set[str]:
+    return terms_of(text) | respellings_of(text)
+
+
 def _replaced(old: str, new: str) -> set[str]:
     """The terms of a statement that its correction may have replaced: numbers by numbers, names by names."""
-    kinds = {bool(_DIGIT.search(term)) for term in specifics_of(new).keys() - terms_of(old)}
-    alike = {term for term in specifics_of(old) if bool(_DIGIT.search(term)) in kinds}
-    return (alike or terms_of(old)) - terms_of(new)
+    added = specifics_of(new).keys() - terms_of(old)
+    kinds = {bool(_DIGIT.search(term)) for term in added}
+    alike = {term for term in specifics_of(old) if bool(_DIGIT.search(term)) in kinds} - terms_of(new)
+    # "8 GB" replaces the 2 of "port 6379 with 2 GB".
+    units = {unit for term, unit in pairwise(map(stem, tokens_of(new))) if term in added}
+    same_unit = alike & {term for term, unit in pairwise(map(stem, tokens_of(old))) if unit in units}
+    if same_unit and len(same_unit) >= len(added):
+        return same_unit
+    return alike or terms_of(old) - terms_of(new)

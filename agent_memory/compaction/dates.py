@@ -9,7 +9,7 @@ DATE = re.compile(
     r"\b(?P<iso>\d{4}-\d\d(?:-\d\d)?)\b"
     rf"|\b(?:(?P<day>\d\d?)(?:st|nd|rd|th)? )?(?P<month>{_MONTH})\b"
     r"(?: (?P<day_after>\d\d?)(?:st|nd|rd|th)?\b(?!:\d))?(?:,? (?P<year>\d{4})\b)?"
-    r"|(?<![\w$.,:#/-])(?P<year_alone>(?:1[6-9]|2[01])\d\d)\b"
+    r"|(?:(?<=mid-)|(?<![\w$.,:#/-]))(?P<year_alone>(?:1[6-9]|2[01])\d\d)\b"
 )
 
 Parts = tuple[int, int, int]

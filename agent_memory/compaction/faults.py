@@ -15,6 +15,7 @@ _REFUSAL = re.compile(
     r"|I(?: can.?t| cannot| won.t| am unable|.m unable)\b)",
     re.IGNORECASE,
 )
+_PROMPT_FIELD = re.compile(r'"(?:key|earlier|from|until|under|current|as_of|text|fault)":')
 _LOOP_WORDS = 4
 
 
@@ -45,10 +46,17 @@ def form_faults(reply: Reply, stage: Evolution) -> Iterator[Fault]:
         yield Fault("oversized", f"it is longer than {max_chars} characters")
     if any(not char.isprintable() and not char.isspace() and char not in sources for char in set(text)):
         yield Fault("garbled", "it holds characters that are not text")
-    if text.startswith(("{", '["')) and text[0] not in sources:
+    is_json = text.startswith(("{", '["')) and text[0] not in sources
+    if is_json or any(name not in sources for name in _PROMPT_FIELD.findall(text)):
         yield Fault("garbled", "it is JSON, not Markdown")
+    if _open_brackets(text) not in ((0, 0), _open_brackets(stage.text)):
+        yield Fault("garbled", "it has a stray bracket")
     if code_of(stage.text) != code_of(text):
         yield Fault("lost", "it changes the current text's fenced code")
+
+
+def _open_brackets(text: str) -> tuple[int, int]:
+    return text.count("[") - text.count("]"), text.count("{") - text.count("}")
 
 
 def _most_repeats(text: str) -> int:

@@ -31,6 +31,7 @@ _WAS = re.compile(r"\b(?:was|were|had|before)\b", re.IGNORECASE)
 _UNTIL = re.compile(rf"\b[Uu]ntil ({DATE.pattern}|\d\d?:\d\d)")
 _REPLACED = re.compile(r" (?:has |have )?replaced (.{1,120}?)(?= as | for | with |[,;]|\.?$)")
 _ASIDE = re.compile(r" ?\(([^()]*)\)")
+_FROM_DATE = re.compile(rf" from ({DATE.pattern})")
 _CHANGE = re.compile(r" from (.{1,120}?)(?= to )", re.IGNORECASE)
 _BREAK = re.compile(
     r"(?=[;\u2014]|,(?! ?\d{3,4}\b)| (?:but|and|whereas|while|now|previously|formerly|then|instead of"
@@ -43,6 +44,7 @@ _BREAK = re.compile(
 class Sentence(NamedTuple):
     present: str
     past: list[str]
+    whole: str
 
 
 class Tenses:
@@ -57,13 +59,13 @@ class Tenses:
         for part, is_past in _parts(text, self._stage):
             for statement in statements_of(part):
                 if is_past:
-                    yield Sentence("", [statement.text])
+                    yield Sentence("", [statement.text], statement.text)
                 elif statement.text in self._wording:
-                    yield Sentence(statement.text, [])
+                    yield Sentence(statement.text, [], statement.text)
                 else:
                     yield self._split(statement.text)
 
-    def _split(self, text: str) -> Sentence:
+    def _split(self, whole: str) -> Sentence:
         past: list[str] = []
 
         def without_aside(found: re.Match[str]) -> str:
@@ -78,7 +80,8 @@ class Tenses:
             past.append(found[1])
             return " is now" if found.re is _REPLACED else ""
 
-        text = _REPLACED.sub(without_origin, _CHANGE.sub(without_origin, _ASIDE.sub(without_aside, text)))
+        text = _FROM_DATE.sub(self._as_start, _ASIDE.sub(without_aside, whole))
+        text = _REPLACED.sub(without_origin, _CHANGE.sub(without_origin, text))
         present, in_past, is_introduced = "", False, False
         for clause in _BREAK.split(text):
             if _PRESENT.search(clause) or clause.startswith((";", " but ")):
@@ -90,7 +93,11 @@ class Tenses:
                 is_introduced = not terms_of(DATE.sub("", _PAST.sub("", clause)))  # As by "Until May,".
             else:
                 present += clause
-        return Sentence(present.lstrip(",; "), past)
+        return Sentence(present.lstrip(",; "), past, whole)
+
+    def _as_start(self, found: re.Match[str]) -> str:
+        """A date that is not in the texts is when something began, not a value that it changed from."""
+        return found[0] if found[1] in self._stage.sources else f" since {found[1]}"
 
     def _is_past(self, clause: str) -> bool:
         if _PRESENT.search(clause):

@@ -12,6 +12,7 @@ _TOKEN = re.compile(
 )
 _CONTRACTION = re.compile(r"['\u2019](?:s|m|re|ve|ll|d)\b|(?:\b(?:ca|wo))?n['\u2019]t\b", re.IGNORECASE)
 _CODE_SPAN = re.compile(r"`([^`]+)`")
+_AMOUNT = re.compile(r"(?<![\w.])(\d[\d.,]*+)([ -]?)([^\W\d]{1,12})\b")
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
 _NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split())}
 
@@ -58,6 +59,14 @@ def tokens_of(text: str) -> list[str]:
 def terms_of(text: str) -> set[str]:
     """The stems of the words that carry meaning."""
     return set(map(stem, tokens_of(text))) - _FILLER | set(map(stem, _tokens_in_code(text)))
+
+
+def respellings_of(text: str) -> set[str]:
+    """The terms of its amounts if written otherwise: "10 seconds" may be "10s", and "7am" may be "7 am"."""
+    terms = set[str]()
+    for number, gap, unit in _AMOUNT.findall(text):
+        terms.update([number + unit[:n] for n in range(1, len(unit) + 1)] if gap else [number, unit])
+    return set(map(stem, terms))
 
 
 def _tokens_in_code(text: str) -> set[str]:

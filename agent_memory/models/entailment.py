@@ -1,4 +1,4 @@
-"""Whether one text follows from another, as judged by a small model on this machine's CPU."""
+"""Whether one text follows from another, as judged by a model on this machine's CPU."""
 
 import os
 import threading
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _SOURCE = Source(
     "model that checks rewordings",
-    "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli",
+    "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli",
     SAFETENSORS,
     "AGENT_MEMORY_JUDGE_DIR",
     "config.compaction.judge_dir. Without it, a summary must repeat the current text word for word.",

@@ -49,13 +49,15 @@ def test_a_faithful_answer_becomes_the_summary(answer):
         (GOOD + " x" + "y" * 900, "oversized"),
         (GOOD + "\ud800", "garbled"),
         (json.dumps({"summary": GOOD}), "garbled"),
+        (GOOD + '\n{"earlier": [], "current": {}}', "garbled"),
+        (GOOD + "]", "garbled"),
         (GOOD.replace("Go", "Python"), "invented"),
         (GOOD.replace("March 2026", "May 2024"), "invented"),
         (GOOD.replace("8080", "8081"), "invented"),
         (GOOD.replace("milk", "milk, wheat"), "invented"),
         (GOOD.replace("peanuts, ", ""), "lost"),
         (GOOD.replace("8080 and metrics on port 9090", "9090 and metrics on port 8080"), "lost"),
-        (GOOD.replace("prefers", "does not prefer"), "invented"),
+        (GOOD.replace("prefers", "does not prefer"), "lost"),
         (f"{GO} {FACTS} Previously Alex preferred Rust.", "lost"),
         (f"{RUST} {GO} {FACTS}", "outdated"),
     ],
@@ -150,12 +152,56 @@ def test_a_long_history_is_merged_in_stages_and_only_where_it_changed(max_chars)
     [
         ("Until 2021 it was Perl.", True),
         ("Until 2026 it was Perl.", False),
+        ("Until January 2020 it was Perl.", False),
         ("Until 2026 it was Rust.", False),
+        ("From January 2020 to May 2021 it was Perl.", True),
+        ("Until mid-2021 it was Perl.", True),
     ],
 )
 def test_the_past_must_be_told_as_it_was(past, is_accepted):
     history = versions(("2020-01-10", "Alex prefers Perl."), ("2021-05-01", GO), ("2026-03-01", RUST))
     assert merge(ScriptedChat(f"{RUST} {past}"), history).fell_back != is_accepted
+
+
+@pytest.mark.parametrize(
+    "answer", ["Alex prefers Rust, until 2026-03-01.", f"{RUST} Until March 2026, Alex preferred it."]
+)
+def test_the_current_value_may_not_be_given_an_end(answer):
+    assert "it ends what is current" in merge(ScriptedChat(answer)).note
+
+
+@pytest.mark.parametrize(
+    ("amount", "is_accepted"),
+    [("10 seconds", True), ("10 minutes", False), ("10ms", False), ("30 seconds", False)],
+)
+def test_a_unit_may_be_spelled_out_but_not_changed(amount, is_accepted):
+    history = versions(("2025-01-10", "The timeout is 30s."), ("2026-03-01", "The timeout is 10s."))
+    assert merge(ScriptedChat(f"The timeout is {amount}."), history).fell_back != is_accepted
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_accepted"),
+    [
+        ("Redis runs on port 6379 with 8 GB of memory.", True),
+        ("Redis has 8 GB of memory, up from 2 GB.", False),
+    ],
+)
+def test_a_correction_replaces_only_the_amount_with_its_unit(answer, is_accepted):
+    history = versions(
+        ("2025-01-10", "Redis runs on port 6379 with 2 GB of memory."),
+        ("2025-09-15", "Memory was raised to 8 GB.", "append"),
+    )
+    assert merge(ScriptedChat(answer), history).fell_back != is_accepted
+
+
+@pytest.mark.parametrize(
+    ("items", "is_accepted"),
+    [("Alex cannot eat peanuts or soy.", True), ("Alex eats peanuts and soy.", False)],
+)
+def test_a_title_may_go_only_if_its_meaning_stays(items, is_accepted):
+    page = "\nForbidden:\n- peanuts\n- soy"
+    history = versions(("2025-01-10", GO + page), ("2026-03-01", RUST + page))
+    assert merge(ScriptedChat(f"{RUST} {items}"), history).fell_back != is_accepted
 
 
 def test_the_retry_names_the_fault():
