@@ -18,8 +18,9 @@ MEASURES = {
     "seconds": ("Seconds", "{:.2f}"),
 }
 
+_LOWER_IS_BETTER = {"chars", "facts_invented", "outdated_as_current", "tokens", "seconds"}
 _COLOURS = ("#999999", "#e69f00", "#0072b2", "#009e73")
-_COLUMNS, _PANEL_WIDTH, _LABEL_WIDTH, _BAR_WIDTH, _ROW_HEIGHT = 2, 440, 160, 200, 20
+_COLUMNS, _PANEL_WIDTH, _LABEL_WIDTH, _BAR_WIDTH, _ROW_HEIGHT = 2, 470, 170, 200, 20
 _MAX_LABEL_CHARS = 24
 
 
@@ -41,7 +42,8 @@ def _panel(scores: Sequence[Score], measure: str) -> Iterator[str]:
     title, form = MEASURES[measure]
     values = [getattr(score, measure) for score in scores]
     scale = _BAR_WIDTH / (100 if form.endswith("%") else max(values) or 1)
-    yield f'<text font-weight="bold">{title}</text>'
+    hint = f'<tspan fill="#666666">({"lower" if measure in _LOWER_IS_BETTER else "higher"} is better)</tspan>'
+    yield f'<text><tspan font-weight="bold">{title}</tspan> {hint}</text>'
     for row, (score, value) in enumerate(zip(scores, values, strict=True)):
         y, width = _ROW_HEIGHT * (row + 1), value * scale
         yield f'<text y="{y}">{escape(score.method[:_MAX_LABEL_CHARS])}</text>'
