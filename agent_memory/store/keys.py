@@ -6,10 +6,15 @@ from agent_memory.errors import InvalidInputError, InvalidTypeError
 
 MAX_KEY_BYTES = 1024
 MAX_TEXT_BYTES = 16 * 1024 * 1024
+MAX_QUERY_BYTES = 64 * 1024
 
 DEFAULT_NAMESPACE = ""
 INTERNAL = "\t."
 """Starts the keys of the product's own records. No user's key can: it holds a control character."""
+DERIVED = "\tderived "
+"""Before a namespace's name, it names the hidden one that holds what was derived from its memories."""
+RESERVED = "\U0010ffff"
+"""The last code point, which is no character. No user's key starts with it, so what does sorts after them."""
 
 _SHORT_KEY_CHARS = MAX_KEY_BYTES // 4
 _CONTROL = re.compile("[\x00-\x1f\x7f]")
@@ -23,6 +28,8 @@ def check_key(key: str, name: str = "key") -> None:
     check_text(key, name, MAX_KEY_BYTES)
     if not key.strip():
         raise InvalidInputError(f"{name} must not be empty")
+    if key.startswith(RESERVED):
+        raise InvalidInputError(f"{name} must not start with U+10FFFF")
     if control := _CONTROL.search(key):
         raise InvalidInputError(f"{name} {key!r:.80} holds the control character {control[0]!r}")
 
@@ -53,11 +60,15 @@ def prefix_ranges(prefix: str) -> list[tuple[str, str]]:
     The empty prefix is every user's key, and no internal one.
     """
     if not prefix:
-        return [(" ", LAST_KEY)]
+        return [(" ", RESERVED)]
     if prefix.endswith("/"):
         return [(prefix, prefix[:-1] + "0")]  # "0" follows "/"
     return [(prefix, prefix + "\0"), (prefix + "/", prefix + "0")]
 
 
-LAST_KEY = "\U0010ffff" * (MAX_KEY_BYTES // 4 + 1)
+def is_under(key: str, prefix: str) -> bool:
+    return any(low <= key < high for low, high in prefix_ranges(prefix))
+
+
+LAST_KEY = RESERVED * (MAX_KEY_BYTES // 4 + 1)
 """Sorts after every key."""

@@ -38,14 +38,16 @@ class Store(Protocol):
     def histories(self, namespace: str, keys: Iterable[str]) -> Iterator[tuple[str, list[Version]]]:
         """As `history` for each key, but faster, and without summaries' `sources`."""
 
-    def scan(self, namespace: str, prefix: str = "", raw: bool = False) -> Iterator[tuple[str, str]]:
-        """Keys and texts in key order, as they were when `scan` was called."""
+    def scan(
+        self, namespace: str, prefix: str = "", raw: bool = False, start: str = ""
+    ) -> Iterator[tuple[str, str]]:
+        """Keys and texts in key order from `start` on, as they were when `scan` was called."""
 
     def keys(self, namespace: str, prefix: str = "") -> Iterator[str]:
         """As `scan`, without reading the texts."""
 
-    def namespaces(self) -> list[str]:
-        """The named namespaces that hold a user's key, in order."""
+    def namespaces(self, derived: bool = False) -> list[str]:
+        """The users' named namespaces, or else the derived ones, that hold an ordinary key. In order."""
 
     def changes(self, namespace: str, cursor: str | None) -> Changes:
         """The users' keys that changed since `cursor`; with None, all of them, and maybe some deleted ones.
@@ -55,7 +57,7 @@ class Store(Protocol):
         """
 
     def revisions(self, cursor: str | None) -> Revisions:
-        """The users' keys, in all namespaces, that changed since `cursor` and may hold several records.
+        """The users' keys, in all their namespaces, that changed since `cursor` and may hold several records.
 
         This cursor never expires.
         """
@@ -65,6 +67,9 @@ class Store(Protocol):
 
     def erase(self, namespace: str, key: str, seq: int | None = None) -> None:
         """Removes a key from every file, or one of its versions and the summaries made from it."""
+
+    def erase_keys(self, namespace: str, keys: Iterable[str]) -> None:
+        """As `erase` for each of these keys, in one pass."""
 
     def erase_prefix(self, namespace: str, prefix: str) -> None:
         """Removes keys from every file. The empty prefix is the whole namespace, internal keys included."""

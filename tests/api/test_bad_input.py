@@ -65,7 +65,7 @@ def test_a_bad_argument_is_named_and_changes_nothing(folder, call, error, cause)
 
 
 def test_the_largest_key_and_text_are_accepted(memory):
-    key, text = "\U0010ffff" * 256, "é" * 8 * MIB
+    key, text = "\U0010fffe" + "\U0010ffff" * 255, "é" * 8 * MIB
     memory.namespace(key).put(key, text)
     memory.flush()
     assert dict(memory.namespace(key).scan()) == {key: text}

@@ -111,6 +111,13 @@ class LSMEngine:
                 # Tells whatever follows the feeds that the key has changed.
                 self._journal.write(self._composer.writes, (prefix_of(namespace), [Write("mark", key)]))
 
+    def erase_keys(self, namespace: str, keys: Iterable[str]) -> None:
+        from agent_memory.store.lsm.erase import erase_ranges
+
+        prefix = prefix_of(namespace)
+        with self._erasing() as edit:
+            erase_ranges(edit, namespace, [(prefix + key, prefix + key + "\0") for key in set(keys)])
+
     def erase_prefix(self, namespace: str, prefix: str) -> None:
         from agent_memory.store.lsm.erase import erase_ranges
 
@@ -182,22 +189,26 @@ class LSMEngine:
         while batch := list(islice(remaining, _HISTORIES_PER_SNAPSHOT)):
             yield from zip(batch, self._read(partial(some_of, batch)), strict=True)
 
-    def scan(self, namespace: str, prefix: str = "", raw: bool = False) -> Iterator[tuple[str, str]]:
-        return self._scan(namespace, prefix, "raw" if raw else "shown")
+    def scan(
+        self, namespace: str, prefix: str = "", raw: bool = False, start: str = ""
+    ) -> Iterator[tuple[str, str]]:
+        return self._scan(namespace, prefix, "raw" if raw else "shown", start)
 
     def keys(self, namespace: str, prefix: str = "") -> Iterator[str]:
         return map(itemgetter(0), self._scan(namespace, prefix, "keys"))
 
-    def _scan(self, namespace: str, prefix: str, wanted: Wanted) -> Iterator[tuple[str, str]]:
-        batches = self._read(lambda snapshot: scan.scan(snapshot, namespace, prefix, wanted))
+    def _scan(
+        self, namespace: str, prefix: str, wanted: Wanted, start: str = ""
+    ) -> Iterator[tuple[str, str]]:
+        batches = self._read(lambda snapshot: scan.scan(snapshot, namespace, prefix, wanted, start))
         return chain.from_iterable(self._reporting_while_iterating(batches))
 
     def _reporting_while_iterating(self, batches: Iterator[T]) -> Iterator[T]:
         with reporting_io_errors(self.path):
             yield from batches
 
-    def namespaces(self) -> list[str]:
-        return self._read(scan.namespaces)
+    def namespaces(self, derived: bool = False) -> list[str]:
+        return self._read(lambda snapshot: scan.namespaces(snapshot, derived))
 
     def changes(self, namespace: str, cursor: str | None) -> Changes:
         return self._read(lambda snapshot: feed.changes(snapshot, namespace, cursor))

@@ -4,7 +4,9 @@ The manifest's commit is the one step that erases. After a crash, either nothing
 process to open the store removes the files that the manifest no longer lists.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 from agent_memory.errors import InvalidInputError
 from agent_memory.store.lsm import quarantine, stored_keys
@@ -21,7 +23,7 @@ Range = tuple[str, str]
 
 def erase_ranges(edit: Edit, namespace: str, ranges: Sequence[Range], kept: Chunk | None = None) -> None:
     """`kept` takes the place of the erased keys in the newest table that held any."""
-    runs, manifest = [], edit.manifest
+    runs, manifest, ranges = [], edit.manifest, sorted(ranges)
     for run, tables in zip(manifest.runs, edit.view().levels.runs, strict=True):
         rewritten: list[TableInfo] = []
         for table in tables:
@@ -71,11 +73,7 @@ def _without_version(history: list[Version], seq: int) -> list[Version]:
 
 def _spans(table: Table, ranges: Sequence[Range]) -> list[range]:
     info = table.info
-    spans = (
-        table.span(low, high)
-        for low, high in sorted(ranges)
-        if info.first_key < high and low <= info.last_key
-    )
+    spans = (table.span(low, high) for low, high in ranges if info.first_key < high and low <= info.last_key)
     return [span for span in spans if span]
 
 
@@ -86,13 +84,14 @@ def _without(table: Table, spans: list[range], kept: Chunk | None) -> Iterator[C
     first = 0
     for chunk in table_chunks(table):
         start, size = 0, len(chunk.keys)
-        for span in spans:
-            if span.start < first + size and span.stop > first:
-                if span.start - first > start:
-                    yield chunk.slice(start, span.start - first)
-                if kept:
-                    yield kept
-                start, kept = span.stop - first, None
+        for index in range(bisect_right(spans, first, key=attrgetter("stop")), len(spans)):
+            if (span := spans[index]).start >= first + size:
+                break
+            if span.start - first > start:
+                yield chunk.slice(start, span.start - first)
+            if kept:
+                yield kept
+            start, kept = span.stop - first, None
         if start < size:
             yield chunk.slice(start, size)
         first += size

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from agent_memory.errors import CursorExpiredError
-from agent_memory.store.keys import INTERNAL, LAST_KEY
+from agent_memory.store.keys import INTERNAL, RESERVED
 from agent_memory.store.lsm import stored_keys
 from agent_memory.store.lsm.levels import overlapping
 from agent_memory.store.lsm.manifest import bucket_of
@@ -42,7 +42,7 @@ def changes(snapshot: Snapshot, namespace: str, cursor: str | None) -> Changes:
 def revisions(snapshot: Snapshot, cursor: str | None) -> Revisions:
     position = _position(snapshot, cursor) if cursor else None
     revised: dict[tuple[str, str], None] = {}
-    for key, _, has_several in _written(snapshot, "", LAST_KEY, position.seq if position else 0):
+    for key, _, has_several in _written(snapshot, "", RESERVED, position.seq if position else 0):
         if has_several or _may_be_in_several_places(snapshot, key):
             name = stored_keys.split(key)
             if not name[1].startswith(INTERNAL):
@@ -71,7 +71,7 @@ def _written(snapshot: Snapshot, low: str, high: str, after_seq: int) -> Iterato
     for memtable, count in reversed(snapshot.memtables):
         first = max(after_seq + 1 - memtable.first_seq, 0)
         # A small namespace need not look through everybody's writes.
-        is_sparse = count - first > _RECORDS_WORTH_SORTING and low.startswith(stored_keys.NAMED[0])
+        is_sparse = count - first > _RECORDS_WORTH_SORTING and low.endswith("]\t ")
         if is_sparse and len(keys := memtable.keys_between(low, high, count - first)) < count - first:
             indexes = [index for key in keys if (index := memtable.index_of(key, count)) >= first]
         else:

@@ -26,20 +26,23 @@ class _Texts(NamedTuple):
     texts: Sequence[object]
 
 
-def scan(snapshot: Snapshot, namespace: str, prefix: str, wanted: Wanted) -> Iterator[Pairs]:
+def scan(snapshot: Snapshot, namespace: str, prefix: str, wanted: Wanted, start: str = "") -> Iterator[Pairs]:
     """Batches of keys and texts. Opens every table at once, so that no later compaction can disturb it."""
     ranges = stored_keys.ranges(namespace, prefix)
     for run in snapshot.levels.runs:
         for table in overlapping(run, ranges[0][0], ranges[-1][1]):
             table.pin()
     skip = len(stored_keys.prefix_of(namespace))
+    if start:
+        first = stored_keys.prefix_of(namespace) + start
+        ranges = [(max(low, first), high) for low, high in ranges if first < high]
     return (batch for low, high in ranges for batch in _batches(snapshot, low, high, skip, wanted))
 
 
-def namespaces(snapshot: Snapshot) -> list[str]:
+def namespaces(snapshot: Snapshot, derived: bool) -> list[str]:
     """Skips from each namespace to the next, so their sizes do not matter."""
     found = []
-    position, end = stored_keys.NAMED
+    position, end = stored_keys.DERIVED_NAMED if derived else stored_keys.NAMED
     while key := _first_key(snapshot, position, end):
         namespace = stored_keys.split(key)[0]
         if any(scan(snapshot, namespace, "", "keys")):

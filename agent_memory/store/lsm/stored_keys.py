@@ -2,21 +2,28 @@
 
 from mmh3 import mmh3_32_uintdigest
 
-from agent_memory.store.keys import INTERNAL, LAST_KEY, prefix_ranges
+from agent_memory.store.keys import DERIVED, INTERNAL, LAST_KEY, RESERVED, prefix_ranges
 
 NAMED = ("\t[", "\t\\")
 """The range of every key in a named namespace."""
+DERIVED_NAMED = (f"{RESERVED}derived [", f"{RESERVED}derived \\")
+"""Last, so that whoever opens a table finds the memories first."""
 
 hash_key = mmh3_32_uintdigest
 """Of a stored key in UTF-8. It drives the Bloom filter and the hash index, and seeds record checksums."""
 
 
 def prefix_of(namespace: str) -> str:
+    if namespace.startswith(DERIVED):
+        return f"{DERIVED_NAMED[0]}{namespace.removeprefix(DERIVED)}]\t"
     return f"\t[{namespace}]\t" if namespace else ""
 
 
 def split(stored_key: str) -> tuple[str, str]:
     """The namespace and the key."""
+    if stored_key.startswith(DERIVED_NAMED[0]):
+        namespace, _, key = stored_key.removeprefix(DERIVED_NAMED[0]).partition("]\t")
+        return DERIVED + namespace, key
     if not stored_key.startswith(NAMED[0]):
         return "", stored_key
     namespace, _, key = stored_key[2:].partition("]\t")
