@@ -1,5 +1,8 @@
 """Long-term memory for AI agents: an LSM tree of readable Markdown, with search and semantic compaction."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from agent_memory.compaction.compactor import SemanticCompactor
 from agent_memory.compaction.lane import PlannedMerge
 from agent_memory.config import Config
@@ -30,22 +33,46 @@ from agent_memory.store.lsm.engine import LSMEngine
 from agent_memory.store.records import Version
 from agent_memory.worker import CompactionWorker
 
+if TYPE_CHECKING:
+    from agent_memory.cognition.answer import Answer, Evidence, Exhibit
+    from agent_memory.cognition.contradiction import Contradiction
+    from agent_memory.cognition.dreams import DreamReport
+    from agent_memory.cognition.episodes import Episode
+    from agent_memory.cognition.fact import Fact
+    from agent_memory.cognition.fading import Change
+    from agent_memory.cognition.graph.edges import Edge
+    from agent_memory.cognition.graph.entities import Entity
+    from agent_memory.cognition.graph.profiles import Profile
+    from agent_memory.cognition.insight import Insight
+    from agent_memory.cognition.rule import Rule
+
 __all__ = [
     "AgentMemory",
     "AgentMemoryError",
+    "Answer",
     "BackgroundError",
     "BudgetError",
+    "Change",
     "ChatReranker",
     "CheckReport",
     "CompactionWorker",
     "Config",
     "ConflictError",
+    "Contradiction",
     "CorruptionError",
     "Document",
+    "DreamReport",
+    "Edge",
+    "Entity",
+    "Episode",
+    "Evidence",
+    "Exhibit",
+    "Fact",
     "Hit",
     "Hits",
     "HostedEmbedder",
     "ImportReport",
+    "Insight",
     "InvalidInputError",
     "InvalidTypeError",
     "JinaReranker",
@@ -60,8 +87,10 @@ __all__ = [
     "NotAStoreError",
     "Parser",
     "PlannedMerge",
+    "Profile",
     "RepairReport",
     "Reply",
+    "Rule",
     "SemanticCompactor",
     "StoreError",
     "Version",
@@ -69,3 +98,26 @@ __all__ = [
     "import_folder",
     "repair_store",
 ]
+
+_IN_COGNITION = {
+    "Answer": "answer",
+    "Change": "fading",
+    "Contradiction": "contradiction",
+    "DreamReport": "dreams",
+    "Edge": "graph.edges",
+    "Entity": "graph.entities",
+    "Episode": "episodes",
+    "Evidence": "answer",
+    "Exhibit": "answer",
+    "Fact": "fact",
+    "Insight": "insight",
+    "Profile": "graph.profiles",
+    "Rule": "rule",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """A process that only reads a key should not pay for importing these."""
+    if name not in _IN_COGNITION:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"agent_memory.cognition.{_IN_COGNITION[name]}"), name)

@@ -1,22 +1,21 @@
 """Checks what callers pass, before anything is changed."""
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
-from agent_memory.clock import Clock, Time, now, parse_time
+from agent_memory.checks import check_count, check_share
+from agent_memory.clock import Clock, Time, parse_past_time, parse_time
 from agent_memory.documents.parser import with_metadata
 from agent_memory.errors import InvalidInputError, InvalidTypeError
-from agent_memory.store.keys import DEFAULT_NAMESPACE, check_key, check_text
+from agent_memory.search.request import Request
+from agent_memory.store.keys import DEFAULT_NAMESPACE, MAX_QUERY_BYTES, check_key, check_prefix, check_text
 from agent_memory.store.records import Kind, Write
 
 Item = tuple[str, str] | tuple[str, str, Mapping[str, Any]] | Mapping[str, Any]
 """For `put_many`: `(key, text)`, `(key, text, options)`, or a mapping with "key", "text" and any options."""
 
-MAX_QUERY_BYTES = 64 * 1024
-
 _PUT_OPTIONS = ("metadata", "at", "verbatim", "if_seq")
-_CLOCK_TOLERANCE = timedelta(milliseconds=1)  # Two readings of one clock round differently.
 
 
 def write_of(
@@ -38,7 +37,7 @@ def write_of(
         raise InvalidTypeError(f"verbatim must be True, False or None, not {type(verbatim).__name__}")
     if if_seq is not None:
         check_count(if_seq, "if_seq")
-    return Write(kind, key, text, None if at is None else _past_time(clock, at), verbatim, if_seq)
+    return Write(kind, key, text, None if at is None else parse_past_time(clock, at), verbatim, if_seq)
 
 
 def writes_of(clock: Clock, items: Iterable[Item] | Mapping[str, str]) -> list[Write]:
@@ -75,38 +74,42 @@ def _put_arguments(item: object) -> dict[str, Any]:
     return {"key": key, "text": text, **options}
 
 
-def check_count(value: int, name: str, least: int = 0) -> None:
-    if isinstance(value, bool) or not isinstance(value, int):
-        raise InvalidTypeError(f"{name} must be int, not {type(value).__name__}")
-    if value < least:
-        raise InvalidInputError(f"{name} must be at least {least}, not {value}")
+def request_of(
+    namespace: str,
+    query: str,
+    limit: int,
+    *,
+    prefix: str | None = None,
+    where: Mapping[str, Any] | None = None,
+    as_of: Time | None = None,
+    now: Time | None = None,
+    mode: str | None = None,
+    min_score: float = 0.0,
+    namespaces: Iterable[str] | None = None,
+    session: str | None = None,
+    graph: bool = True,
+) -> Request:
+    """Search itself checks `where` and `mode`."""
+    check_text(query, "query", MAX_QUERY_BYTES)
+    check_count(limit, "limit")
+    check_share(min_score, "min_score")
+    if prefix is not None:
+        check_prefix(prefix)
+    if session is not None:
+        check_key(session, "session")
+    names = [namespace] if namespaces is None else _namespaces_of(namespaces)
+    times = _optional_time(as_of, "as_of"), _optional_time(now, "now")
+    return Request(names, query, limit, prefix, where, *times, mode, min_score, session=session, graph=graph)
 
 
-def check_share(value: float, name: str) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        raise InvalidTypeError(f"{name} must be a number, not {type(value).__name__}")
-    if not 0 <= value <= 1:
-        raise InvalidInputError(f"{name} must be from 0 to 1, not {value}")
-
-
-def namespaces_of(names: Iterable[str]) -> list[str]:
+def _namespaces_of(names: Iterable[str]) -> list[str]:
     if isinstance(names, str) or not isinstance(names, Iterable):
         raise InvalidTypeError(f"namespaces must be a list of names, not {type(names).__name__}")
     for name in (names := list(names)):
         if name != DEFAULT_NAMESPACE:
             check_key(name, "namespace")
-    return names
+    return list(dict.fromkeys(names))
 
 
-def optional_time(value: Time | None, name: str) -> datetime | None:
+def _optional_time(value: Time | None, name: str) -> datetime | None:
     return None if value is None else parse_time(value, name)
-
-
-def _past_time(clock: Clock, value: Time) -> datetime:
-    at, present = parse_time(value, "at"), now(clock)
-    if at > present + _CLOCK_TOLERANCE:
-        raise InvalidInputError(
-            f"at is in the future: {at:%Y-%m-%d %H:%M:%S} UTC, and it is now {present:%Y-%m-%d %H:%M:%S} UTC"
-            " (a time without a zone is UTC)"
-        )
-    return min(at, present)

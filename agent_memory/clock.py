@@ -1,14 +1,16 @@
 """The injected clock, and the one reading of times that users give."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from time import time as system_clock  # noqa: TID251
 from typing import Protocol
 
 from agent_memory.errors import InvalidInputError, InvalidTypeError
 
-__all__ = ["Clock", "Time", "now", "parse_time", "system_clock"]
+__all__ = ["Clock", "Time", "now", "parse_past_time", "parse_time", "system_clock"]
 
 Time = datetime | date | str
+
+_CLOCK_TOLERANCE = timedelta(milliseconds=1)  # Two readings of one clock round differently.
 
 
 class Clock(Protocol):
@@ -31,3 +33,13 @@ def parse_time(value: Time, name: str) -> datetime:
         raise InvalidInputError(
             f"{name} must be an ISO 8601 time such as 2026-03-01 or 2026-03-01T09:30:00Z, not {value!r:.80}"
         ) from None
+
+
+def parse_past_time(clock: Clock, value: Time) -> datetime:
+    at, present = parse_time(value, "at"), now(clock)
+    if at > present + _CLOCK_TOLERANCE:
+        raise InvalidInputError(
+            f"at is in the future: {at:%Y-%m-%d %H:%M:%S} UTC, and it is now {present:%Y-%m-%d %H:%M:%S} UTC"
+            " (a time without a zone is UTC)"
+        )
+    return min(at, present)

@@ -6,6 +6,7 @@ from operator import attrgetter
 from typing import Self
 
 from agent_memory import config_file
+from agent_memory.cognition.config import LifecycleConfig
 from agent_memory.compaction.config import CompactionConfig
 from agent_memory.errors import InvalidInputError, InvalidTypeError
 from agent_memory.models.budget import BudgetConfig
@@ -22,6 +23,8 @@ class BackgroundConfig:
     """Once nobody has written for this long, the log becomes a table."""
     merge_after_seconds: float = 30.0
     """Once nobody has written for this long, keys with unmerged versions are merged."""
+    uses_models: bool = True
+    """Whether this process has a chat model read what was remembered, and runs scheduled dreams."""
 
 
 @dataclass(slots=True)
@@ -30,6 +33,7 @@ class Config:
     compaction: CompactionConfig = field(default_factory=CompactionConfig)
     search: SearchConfig = field(default_factory=SearchConfig)
     background: BackgroundConfig = field(default_factory=BackgroundConfig)
+    lifecycle: LifecycleConfig = field(default_factory=LifecycleConfig)
     budget: BudgetConfig = field(default_factory=BudgetConfig)
     models: dict[str, ModelConfig] = field(default_factory=dict)
     """By operation. Naming a model here does not turn merging on: a `SemanticCompactor` does."""

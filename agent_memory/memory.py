@@ -2,42 +2,41 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from agent_memory import clock as clocks
-from agent_memory.arguments import (
-    MAX_QUERY_BYTES,
-    Item,
-    check_count,
-    check_share,
-    namespaces_of,
-    optional_time,
-    write_of,
-    writes_of,
-)
+from agent_memory.arguments import Item, request_of, write_of, writes_of
+from agent_memory.checks import check_count
 from agent_memory.clock import Clock, Time, parse_time, system_clock
+from agent_memory.cognition import intake, state
 from agent_memory.compaction.compactor import SemanticCompactor
 from agent_memory.compaction.diff import diff_of
 from agent_memory.compaction.lane import PlannedMerge
 from agent_memory.config import Config, checked_path, data_dir
 from agent_memory.errors import InvalidInputError, InvalidTypeError
-from agent_memory.models.chat import estimate_tokens
+from agent_memory.features import Features
+from agent_memory.models.chat import Chat, Model, estimate_tokens
 from agent_memory.models.embedder import Embedder
 from agent_memory.models.rerankers import Reranker
 from agent_memory.progress import Progress
 from agent_memory.runtime import MECHANICAL, Owner, Runtime
 from agent_memory.search.hits import Hits
+from agent_memory.search.request import Request
 from agent_memory.store import timeline
-from agent_memory.store.keys import DEFAULT_NAMESPACE, check_key, check_prefix, check_text
+from agent_memory.store.keys import DEFAULT_NAMESPACE, check_key, check_prefix
 from agent_memory.store.lsm.filesystem import Filesystem
 from agent_memory.store.records import Version, Write
 
+if TYPE_CHECKING:
+    from agent_memory.cognition.answer import Answer
 
-class AgentMemory:
+
+class AgentMemory(Features):
     """A store of memories in a folder. Any number of threads and processes may share it.
 
     `path` takes the place of `config.lsm.data_dir`. With a `compactor`, each key's history is merged into a
-    summary in the background. Nothing is lost by never calling `close`.
+    summary in the background. `chat` is a model of your own for `remember`, `ask` and dreams.
+    Nothing is lost by never calling `close`.
     """
 
     def __init__(
@@ -46,6 +45,7 @@ class AgentMemory:
         *,
         config: Config | None = None,
         compactor: SemanticCompactor | None = None,
+        chat: Chat | Model | None = None,
         embedder: Embedder | None = None,
         reranker: Reranker | None = None,
         clock: Clock = system_clock,
@@ -59,6 +59,8 @@ class AgentMemory:
             embedder is None or (hasattr(embedder, "embed") and isinstance(getattr(embedder, "name", 0), str))
         ):
             raise InvalidTypeError("embedder must have a name and a method embed(texts)")
+        if not (chat is None or isinstance(chat, Chat | Model)):
+            raise InvalidTypeError("chat must have a method complete(messages, max_tokens)")
         if not (reranker is None or isinstance(reranker, Reranker)):
             raise InvalidTypeError("reranker must have a method rerank(query, passages)")
         config = (config or Config()).checked()
@@ -66,7 +68,7 @@ class AgentMemory:
         owner = Owner()
         self._attach(
             owner,
-            Runtime(owner, folder, config, clock, compactor, embedder, reranker, filesystem),
+            Runtime(owner, folder, config, clock, compactor, chat, embedder, reranker, filesystem),
             DEFAULT_NAMESPACE,
         )
 
@@ -121,6 +123,27 @@ class AgentMemory:
         last_seq = self._store.write(self._namespace, writes)
         return list(range(last_seq - len(writes) + 1, last_seq + 1))
 
+    def remember(
+        self,
+        content: intake.Content,
+        *,
+        key: str | None = None,
+        at: Time | None = None,
+        session: str | None = None,
+        speaker: str | None = None,
+        format: intake.Format | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> list[str]:
+        """Stores a text, or each of a list of chat messages, and returns their keys. Facts follow later.
+
+        A message has "role" and "content", and may have "name" and "at". `format` names a document's.
+        """
+        fields = intake.fields_of(metadata, session, speaker, format)
+        if writes := intake.writes_of(self._clock, content, key, at, fields):
+            self._runtime.cognition.follow(self._namespace)
+            self._store.write(self._namespace, writes)
+        return [write.key for write in writes]
+
     def delete(self, key: str) -> None:
         """Hides the key and its whole history at once. The bytes go later; `erase` removes them now."""
         check_key(key)
@@ -136,7 +159,7 @@ class AgentMemory:
     def erase(self, key: str | None = None, *, seq: int | None = None, prefix: str | None = None) -> None:
         """Removes a key, one of its versions, or all keys under a prefix from every file, before it returns.
 
-        Summaries that were made from an erased version go with it. Backups are out of its reach.
+        All that was derived from it goes with it. Backups are out of its reach.
         """
         if prefix is not None and key is None and seq is None:
             if prefix == "":
@@ -147,8 +170,9 @@ class AgentMemory:
             check_key(key)
             if seq is not None:
                 check_count(seq, "seq", least=1)
-            with self._runtime.searcher.erasing(self._namespace, key=key):
+            with self._runtime.searcher.erasing(self._namespace, keys=[key]):
                 self._store.erase(self._namespace, key, seq)
+            self._runtime.cognition.erased(self._namespace, key=key)
         else:
             raise InvalidInputError("erase takes a key, a key and a seq, or a prefix")
 
@@ -159,6 +183,7 @@ class AgentMemory:
     def _erase_prefix(self, prefix: str) -> None:
         with self._runtime.searcher.erasing(self._namespace, prefix=prefix):
             self._store.erase_prefix(self._namespace, prefix)
+        self._runtime.cognition.erased(self._namespace, prefix=prefix)
 
     # Reading
 
@@ -213,32 +238,54 @@ class AgentMemory:
         mode: Literal["recent", "important", "historical"] | None = None,
         min_score: float = 0.0,
         namespaces: Iterable[str] | None = None,
+        session: str | None = None,
+        graph: bool = True,
     ) -> Hits:
         """The keys that best answer the query. `where` filters on front matter.
 
         `now` is what "last week" is counted from. `min_score=0.5` gives most unrelated queries no hit.
         `namespaces` are searched in place of this one, and "" is the default namespace.
+        `session` is for rules. `graph=False` follows no relations or links.
         """
-        check_text(query, "query", MAX_QUERY_BYTES)
-        check_count(limit, "limit")
-        check_share(min_score, "min_score")
-        if prefix is not None:
-            check_prefix(prefix)
-        hits = self._runtime.searcher.search(
-            [self._namespace] if namespaces is None else namespaces_of(namespaces),
+        request = self._request(
             query,
             limit,
             prefix=prefix,
             where=where,
-            as_of=optional_time(as_of, "as_of"),
-            now=optional_time(now, "now"),
+            as_of=as_of,
+            now=now,
             mode=mode,
             min_score=min_score,
-            reranker=self._runtime.reranker_for(self._namespace),
+            namespaces=namespaces,
+            session=session,
+            graph=graph,
         )
+        if any(state.has_records(self._store, name) for name in {self._namespace, *request.namespaces}):
+            from agent_memory.cognition import recall
+
+            self._runtime.start_background(wakes=False)
+            hits = recall.search(self._runtime.cognition.mind, self._namespace, request)
+        else:
+            hits = self._runtime.searcher.run(request, {})
         if hits.vectors_behind:
             self._runtime.start_background()
         return hits
+
+    def ask(self, question: str, limit: int = 10, **options: Any) -> "Answer":
+        """A cited answer from the memories, with its evidence. Takes the options of `search`.
+
+        It abstains if they do not say enough. With no chat model it returns only the evidence.
+        """
+        from agent_memory.cognition.ask import ask
+
+        request = self._request(question, limit, **options)
+        self._runtime.start_background(wakes=False)
+        return ask(self._runtime.cognition.mind, self._namespace, request)
+
+    def _request(self, query: str, limit: int, **options: Any) -> Request:
+        request = request_of(self._namespace, query, limit, **options)
+        reranker = self._runtime.reranker_for(self._namespace)
+        return request._replace(reranker=reranker) if reranker else request
 
     def context(
         self,
@@ -301,18 +348,20 @@ class AgentMemory:
     def wait(self) -> None:
         """Returns when no background work is due. Raises `BackgroundError` if some has failed."""
         try:
+            self._runtime.cognition.hurry()
             self._runtime.worker.wait()
         finally:
             self._store.sync()
 
     def stats(self) -> dict[str, Any]:
-        """`keys` counts this namespace. The rest describes the whole store."""
+        """`keys` and `cognition` are this namespace's. The rest describes the whole store."""
         return {
             "keys": sum(1 for _ in self.keys()),
             "namespaces": len(self.namespaces()),
             "store": self._store.stats(),
             "compaction": self._runtime.merges.stats(),
             "search": self._runtime.searcher.stats(),
+            "cognition": self._runtime.cognition.stats(self._namespace),
             "background_errors": self._runtime.worker.errors(),
         }
 

@@ -7,11 +7,15 @@ import weakref
 from pathlib import Path
 
 from agent_memory.clock import Clock
+from agent_memory.cognition.lanes import Cognition
+from agent_memory.cognition.parts import Parts
 from agent_memory.compaction.compactor import SemanticCompactor
 from agent_memory.compaction.lane import MergeLane
 from agent_memory.config import Config
 from agent_memory.errors import InvalidInputError
+from agent_memory.models.chat import Chat, Model
 from agent_memory.models.embedder import Embedder
+from agent_memory.models.for_cognition import ChatModels
 from agent_memory.models.for_search import embedder_in, reranker_in
 from agent_memory.models.rerankers import ChatReranker, Reranker
 from agent_memory.search.searcher import Searcher
@@ -20,6 +24,7 @@ from agent_memory.store.lsm.filesystem import Filesystem, reporting_io_errors
 from agent_memory.worker import CompactionWorker, Lane
 
 SEMANTIC, INDEX, MECHANICAL, SYNC = "semantic", "index", "mechanical", "sync"
+READING, THINKING = "reading", "thinking"
 INDEX_FOLDER = "index"
 
 
@@ -35,6 +40,7 @@ class Runtime:
         config: Config,
         clock: Clock,
         compactor: SemanticCompactor | None,
+        chat: Chat | Model | None,
         embedder: Embedder | None,
         reranker: Reranker | None,
         filesystem: Filesystem | None,
@@ -48,23 +54,40 @@ class Runtime:
         )
         self._owner = weakref.ref(owner)
         self._config = config
-        self._compactor = compactor
+        self._compactor, self._chat = compactor, chat
         self._start_afresh()
         _open.add(self)
         self.searcher.recover()
         if compactor:
             _ = self.merges  # Records in the store that its keys are merged.
+        if compactor or (chat and config.background.uses_models):
             self.start_background()
 
     def _start_afresh(self) -> None:
         """Also in a forked child, which inherits held locks and no threads."""
-        background = self._config.background
+        config, background, compactor = self._config, self._config.background, self._compactor
+        self.cognition = Cognition(
+            Parts(
+                self.store,
+                self.searcher,
+                self.clock,
+                config.lifecycle,
+                config.compaction,
+                compactor,
+                ChatModels(config.models, self._chat, compactor.model if compactor else None),
+                lambda: self.merges.budget,
+                threading.Event(),
+            )
+        )
         lanes = [
+            Lane(READING, self.cognition.read, background.flush_after_seconds, writes=True),
             Lane(SEMANTIC, lambda idle: self.merges.step(idle), background.merge_after_seconds, writes=True),
             Lane(INDEX, self.searcher.step, background.flush_after_seconds),
             Lane(MECHANICAL, self._maintain, background.flush_after_seconds),
         ]
-        if self._config.lsm.durability == "process":
+        if background.uses_models:
+            lanes.insert(1, Lane(THINKING, self.cognition.think, background.flush_after_seconds, writes=True))
+        if config.lsm.durability == "process":
             lanes.append(Lane(SYNC, self._sync))
         self.worker = CompactionWorker(lanes, self.store.activity)
         self.store.on_work = self.worker.start
@@ -89,8 +112,8 @@ class Runtime:
             return self._reranker.metered_by(lambda chat: self.merges.budget.metered(chat, namespace))
         return self._reranker
 
-    def start_background(self) -> None:
-        if not self.store.read_only:
+    def start_background(self, wakes: bool = True) -> None:
+        if not self.store.read_only and (wakes or not self.worker.is_started):
             self.worker.start()
 
     def backup(self, target: str) -> None:
@@ -120,6 +143,7 @@ class Runtime:
             with self._merges_lock:
                 if self._merges:
                     self._merges.stop()
+            self.cognition.stop()
             self.store.interrupt()
             self.worker.stop()
             try:

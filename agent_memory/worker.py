@@ -37,6 +37,10 @@ class CompactionWorker:
         self._start_lock = threading.Lock()
         self._stopping = threading.Event()
 
+    @property
+    def is_started(self) -> bool:
+        return bool(self._threads)
+
     def start(self) -> None:
         """Or wakes the lanes, if they are running."""
         with self._start_lock:

@@ -39,7 +39,7 @@ def bench(args: Namespace) -> Result:
         found = histories.in_files(args.path)
     else:
         raise InvalidInputError(f"{args.path} does not exist")
-    with output.progress_bar("Merging", "keys") as progress:
+    with output.progress_bar("Merging", "key") as progress:
         scores = compaction.compare(found, compactor_of(args), config_of(args), progress)
     args.plot.write_text(plot.svg_of(scores), encoding="utf-8")
 

@@ -7,9 +7,12 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from agent_memory import AgentMemory, AgentMemoryError, Config, SemanticCompactor
+from agent_memory.cli import output
 from agent_memory.config import DATA_DIR_VARIABLE
-from agent_memory.models.config import MERGE, ModelConfig, chosen_for
+from agent_memory.models.chat import Model
+from agent_memory.models.config import DEFAULT, MERGE, ModelConfig, chosen_for
 from agent_memory.models.endpoint import VENDORS
+from agent_memory.models.for_cognition import connected
 from agent_memory.store.keys import check_key
 
 
@@ -58,6 +61,7 @@ COMPACTOR = (
     argument("--model", help="the provider's model"),
     argument("--base-url", metavar="URL", help="an OpenAI-compatible server"),
 )
+CHAT = (argument("--provider", help=f"the chat model's: {', '.join(VENDORS)}"), *COMPACTOR[1:])
 
 
 def config_of(args: Namespace) -> Config:
@@ -78,15 +82,35 @@ def compactor_of(args: Namespace) -> SemanticCompactor | None:
     return SemanticCompactor(provider=args.provider, model=args.model, base_url=args.base_url, models=models)
 
 
+def _chat_of(args: Namespace, config: Config) -> Model | None:
+    if not (args.takes_chat and (args.provider or args.model or args.base_url)):
+        return None
+    chosen = chosen_for(DEFAULT, ModelConfig(args.provider, args.model, args.base_url), config.models)
+    return connected(chosen, "llm")
+
+
 @contextmanager
 def opened(
-    args: Namespace, create: bool = False, compactor: SemanticCompactor | None = None, read_only: bool = False
+    args: Namespace,
+    create: bool = False,
+    compactor: SemanticCompactor | None = None,
+    read_only: bool = False,
+    uses_models: bool = False,
+    reads_all: bool = False,
 ) -> Iterator[AgentMemory]:
-    """Only a command that adds something creates a store, so that a mistyped folder is an error."""
+    """Only a command that adds something creates a store, so that a mistyped folder is an error.
+
+    Only one that `uses_models` lets the background call them, since any other would exit before the answer.
+    """
     if args.namespace is not None:
         check_key(args.namespace, "--namespace")
     config = config_of(args)
     config.lsm.create &= create
     config.lsm.read_only |= read_only
-    with AgentMemory(config=config, compactor=compactor) as memory:
-        yield memory if args.namespace is None else memory.namespace(args.namespace)
+    config.background.uses_models &= uses_models
+    with AgentMemory(config=config, compactor=compactor, chat=_chat_of(args, config)) as memory:
+        view = memory if args.namespace is None else memory.namespace(args.namespace)
+        if reads_all:
+            with output.progress_bar("Reading", "memory") as progress:
+                view.facts.catch_up(progress)
+        yield view

@@ -7,7 +7,7 @@ from pathlib import Path
 from agent_memory import AgentMemory, InvalidInputError, ModelError, SemanticCompactor
 from agent_memory.cli import output
 from agent_memory.cli.command import Result, command
-from agent_memory.cli.reading import hit_data, hit_text
+from agent_memory.cli.reading import hit_text
 
 _KEY = "user/language"
 _VERSIONS = {
@@ -64,7 +64,7 @@ def demo(args: Namespace) -> Result:
         "summary": output.version_data(summary),
         "sources": [output.version_data(source) for source in sources],
         "query": _QUERY,
-        "hits": [hit_data(hit) for hit in hits],
+        "hits": hits,
         "table": {"path": str(table), "text": markdown},
     }
     text = "\n\n".join(f"{title}\n\n{body}" for title, body in steps.items())

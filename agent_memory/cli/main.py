@@ -7,15 +7,28 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from agent_memory import AgentMemoryError, ConflictError, InvalidInputError
-from agent_memory.cli import benchmark, demo, output, reading, safety, upkeep, writing
-from agent_memory.cli.command import NotFoundError, Result
+from agent_memory.cli import (
+    benchmark,
+    connecting,
+    demo,
+    output,
+    reading,
+    reflecting,
+    remembering,
+    safety,
+    upkeep,
+    writing,
+)
+from agent_memory.cli.command import CHAT, NotFoundError, Result
 
 COMMANDS = (
     writing.put,
     writing.append,
+    remembering.remember,
     reading.get,
     reading.search,
     reading.context,
+    remembering.ask,
     reading.history,
     reading.diff,
     reading.ls,
@@ -23,6 +36,22 @@ COMMANDS = (
     writing.revert,
     writing.erase,
     writing.import_,
+    remembering.facts,
+    connecting.entities,
+    connecting.profile,
+    connecting.neighbours,
+    connecting.path,
+    connecting.relate,
+    connecting.links,
+    connecting.episodes,
+    reflecting.contradictions,
+    reflecting.resolve,
+    reflecting.dream,
+    reflecting.insights,
+    reflecting.forget,
+    reflecting.revive,
+    reflecting.rules,
+    reflecting.rule,
     upkeep.compact,
     upkeep.maintain,
     upkeep.stats,
@@ -87,6 +116,7 @@ def _parse(argv: Sequence[str]) -> Namespace:
             name, help=run.__doc__, description=run.__doc__, parents=[shared], allow_abbrev=False
         )
         subparser.set_defaults(run=run, takes_text=any(flags == ("text",) for flags, _ in arguments))
+        subparser.set_defaults(takes_chat=CHAT[0] in arguments)
         for flags, options in arguments:
             subparser.add_argument(*flags, **options)
 

@@ -3,8 +3,11 @@
 import json
 import re
 import sys
+import textwrap
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
 from datetime import date, datetime
 from typing import Any
 
@@ -20,6 +23,8 @@ def to_json(data: object) -> str:
 
 def _plain(value: object) -> object:
     """Front matter can hold dates, sets, infinities and names that are not text. JSON cannot."""
+    if is_dataclass(value) or hasattr(value, "_asdict"):
+        value = fields_in(value)
     if isinstance(value, Mapping):
         return {str(_plain(name)): _plain(item) for name, item in value.items()}
     if isinstance(value, list | tuple | set):
@@ -28,6 +33,13 @@ def _plain(value: object) -> object:
         return value.isoformat()
     is_finite = isinstance(value, float) and value - value == 0
     return value if is_finite or isinstance(value, str | int | None) else str(value)
+
+
+def fields_in(value: Any) -> dict[str, Any]:
+    """Of a named tuple, or those of a dataclass that its `repr` shows."""
+    if isinstance(value, tuple):
+        return dict(value._asdict())  # type: ignore[attr-defined]
+    return {field.name: getattr(value, field.name) for field in fields(value) if field.repr}
 
 
 def harmless(text: str) -> str:
@@ -45,6 +57,10 @@ def moment(at: datetime) -> str:
 
 def indent(text: str) -> str:
     return "\n".join(f"    {line}" if line else "" for line in text.strip("\r\n").splitlines())
+
+
+def excerpt(text: str) -> str:
+    return textwrap.fill(" ".join(text.split()), 96, max_lines=3, placeholder=" ...")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -79,22 +95,31 @@ def version_text(version: Version) -> str:
             if len(sources) <= 6
             else f"#{sources[0]} to #{sources[-1]}"
         )
-        title += f", from {listed} ({version.note})" + (", reverted" if version.reverted else "")
+        title += f", from {listed}" + (", reverted" if version.reverted else "")
+        title += "\n" + textwrap.fill(
+            f"Written by: {version.note}", 100, initial_indent="  ", subsequent_indent="  "
+        )
     return f"{title}\n{indent(version.text)}"
 
 
 @contextmanager
 def progress_bar(label: str, unit: str) -> Iterator[Progress | None]:
-    """On a terminal, once the work has taken a second."""
+    """On a terminal, once the work has taken a second. `unit` is singular."""
     if not sys.stderr.isatty():
         yield None
         return
     from tqdm import tqdm
 
-    with tqdm(desc=label, unit=f" {unit}", delay=1, leave=False) as bar:
+    with tqdm(desc=label, unit=unit, delay=1, leave=False) as bar:
+        # One step, such as a model's call, may itself take longer than that.
+        first_draw = threading.Timer(1.05, bar.update, [0])
+        first_draw.start()
 
         def update(done: int, total: int) -> None:
             bar.total = total
             bar.update(done - bar.n)
 
-        yield update
+        try:
+            yield update
+        finally:
+            first_draw.cancel()

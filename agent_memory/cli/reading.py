@@ -2,13 +2,13 @@
 
 import textwrap
 from argparse import Namespace
-from dataclasses import fields
 from typing import Any
 
 from agent_memory import Hit
 from agent_memory.cli import output
 from agent_memory.cli.command import KEY, NotFoundError, Result, argument, command, opened
 from agent_memory.cli.fields import fields_of
+from agent_memory.search.context import warnings_on
 
 _AS_OF = argument("--as-of", metavar="TIME", help="as it was at this time, in ISO 8601")
 
@@ -23,7 +23,7 @@ def get(args: Namespace) -> Result:
     return Result({"key": args.key, "text": text}, text, is_stored_text=True)
 
 
-_QUERY = (
+QUERY = (
     argument("query", metavar="QUERY", nargs="+"),
     argument("--prefix", help="only keys under this prefix"),
     argument(
@@ -34,53 +34,57 @@ _QUERY = (
     argument("--mode", choices=["recent", "important", "historical"]),
     argument("--min-score", type=float, default=0.0, help="0.5 gives most unrelated queries no hit"),
     argument("--also", metavar="NAMESPACE", action="append", help="search this one too; may be repeated"),
+    argument("--session", help="for rules that ask which conversation this is"),
+    argument("--no-graph", dest="graph", action="store_false", help="follow no relations or links"),
 )
 
 
-def _search_options(args: Namespace) -> dict[str, Any]:
-    options = {name: getattr(args, name) for name in ("prefix", "as_of", "now", "mode", "min_score")}
+def search_options(args: Namespace) -> dict[str, Any]:
+    options = {
+        name: getattr(args, name)
+        for name in ("prefix", "as_of", "now", "mode", "min_score", "session", "graph")
+    }
     options["where"] = fields_of(args.where, "--where")
     return options | ({"namespaces": [args.namespace or "", *args.also]} if args.also else {})
 
 
 @command(
     "search",
-    *_QUERY,
+    *QUERY,
     argument("--limit", type=int, default=10, help="the most hits to show (default: 10)"),
     argument("--why", action="store_true", help="show what each signal added"),
 )
 def search(args: Namespace) -> Result:
     """Find memories by meaning and by keyword."""
-    options = _search_options(args)
+    options = search_options(args)
     with opened(args) as memory:
         hits = memory.search(" ".join(args.query), args.limit, **options)
     paragraphs = [hit_text(hit, args.why) for hit in hits] or ["Nothing found."]
     if hits.vectors_behind:
         waiting = output.count(hits.vectors_behind, "passage")
         paragraphs.append(f"{waiting} could match by keyword only. `agent-memory maintain` embeds them.")
-    data = {"hits": [hit_data(hit) for hit in hits], "vectors_behind": hits.vectors_behind}
+    paragraphs += (
+        f"Inferred from {', '.join(each.sources)}:\n{output.indent(each.text)}" for each in hits.insights
+    )
+    data = {"hits": hits, "vectors_behind": hits.vectors_behind, "insights": hits.insights}
+    data["rules"] = [rule.name for rule in hits.rules]
     return Result(data, "\n\n".join(paragraphs))
 
 
-@command("context", *_QUERY, argument("--max-tokens", type=int, default=1000, help="default: 1000"))
+@command("context", *QUERY, argument("--max-tokens", type=int, default=1000, help="default: 1000"))
 def context(args: Namespace) -> Result:
     """Print the best hits as dated, cited text for a prompt."""
-    options = _search_options(args)
+    options = search_options(args)
     with opened(args) as memory:
         text = memory.context(" ".join(args.query), args.max_tokens, **options)
     return Result({"context": text}, text)
 
 
-def hit_data(hit: Hit) -> dict[str, object]:
-    return {field.name: getattr(hit, field.name) for field in fields(hit)}
-
-
 def hit_text(hit: Hit, with_reasons: bool = False) -> str:
     remarks = [f"score {hit.score:.2f}", f"#{hit.seq}", str(hit.at.date())]
-    remarks += [f"in {hit.namespace}"] * bool(hit.namespace) + [f"outdated by {hit.outdated_by}"] * bool(
-        hit.outdated_by
-    )
-    excerpt = textwrap.fill(" ".join(hit.passage.split()), 96, max_lines=3, placeholder=" ...")
+    remarks += [f"in {hit.namespace}"] * bool(hit.namespace) + warnings_on(hit)
+    remarks += [f"also {', '.join(hit.duplicates[:3])}"] if hit.duplicates else []
+    excerpt = output.excerpt(hit.merged or hit.passage)
     if with_reasons:
         excerpt += "\n" + textwrap.fill(
             ", ".join(f"{name} {share:+.2f}" for name, share in hit.why.items()), 96

@@ -24,12 +24,14 @@ def compact(args: Namespace) -> Result:
         return _dry_run(args)
     with (
         opened(args, compactor=compactor_of(args)) as memory,
-        output.progress_bar("Merging", "keys") as progress,
+        output.progress_bar("Merging", "key") as progress,
     ):
         memory.compact(progress)
         stats = memory.stats()
     merging, tables = stats["compaction"], stats["store"]["tables"]
-    text = f"Merged {output.count(merging['merges'], 'key')}, and left {output.count(tables, 'table')}."
+    text = (
+        f"Merged {output.count(merging['merges'], 'key')}. The store now has {output.count(tables, 'table')}."
+    )
     if merging["fallbacks"]:
         text += f" The local merger stood in for {merging['fallbacks']:,}; `history` says why."
     data = {"merged": merging["merges"], "tables": tables}
@@ -57,16 +59,16 @@ def _dry_run(args: Namespace) -> Result:
     "maintain", *COMPACTOR, argument("--no-index", action="store_true", help="leave the search index alone")
 )
 def maintain(args: Namespace) -> Result:
-    """Do all background work that is due: merges, flushes, compaction and indexing."""
-    with opened(args, compactor=compactor_of(args)) as memory:
+    """Do all background work that is due: facts, dreams, decay, merges, flushes, compaction and indexing."""
+    with opened(args, compactor=compactor_of(args), uses_models=True) as memory:
         memory.wait()
         views = [] if args.no_index else [memory]
         if views and args.namespace is None:
             views += map(memory.namespace, memory.namespaces())
-        with output.progress_bar("Indexing", "passages") as progress:
+        with output.progress_bar("Indexing", "key") as progress:
             indexed = sum(view.index(progress) for view in views)
         merging = memory.stats()["compaction"]
-    text = f"Merged {output.count(merging['merges'], 'key')}, and indexed {output.count(indexed, 'passage')}."
+    text = f"Merged {output.count(merging['merges'], 'key')}, and indexed {output.count(indexed, 'key')}."
     data = {"merged": merging["merges"], "backlog": merging["backlog"], "indexed": indexed}
     return Result(data, text + (_merging_remark(merging) if merging["backlog"] else ""))
 

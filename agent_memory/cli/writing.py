@@ -15,15 +15,15 @@ from agent_memory.clock import system_clock
 from agent_memory.importing import decode
 from agent_memory.store.keys import MAX_TEXT_BYTES
 
-_TEXT = argument("text", metavar="TEXT", nargs="?", help="by default, standard input")
-_AT = argument("--at", metavar="TIME", help="when the text became true, in ISO 8601 (default: now)")
+TEXT = argument("text", metavar="TEXT", nargs="?", help="by default, standard input")
+AT = argument("--at", metavar="TIME", help="when the text became true, in ISO 8601 (default: now)")
 
 
 @command(
     "put",
     KEY,
-    _TEXT,
-    _AT,
+    TEXT,
+    AT,
     argument("--meta", metavar="FIELD=VALUE", action="append", help="a front matter field; may be repeated"),
     argument("--verbatim", action=BooleanOptionalAction, help="exempt the key from merging"),
     argument(
@@ -38,7 +38,7 @@ def put(args: Namespace) -> Result:
     return Result({"key": args.key, "seq": seq}, f"Stored {args.key} as #{seq}.")
 
 
-@command("append", KEY, _TEXT, _AT)
+@command("append", KEY, TEXT, AT)
 def append(args: Namespace) -> Result:
     """Add to what a key says."""
     text = _checked_text(args)
@@ -49,10 +49,10 @@ def append(args: Namespace) -> Result:
 
 def _checked_text(args: Namespace, metadata: dict[str, Any] | None = None, if_seq: int | None = None) -> str:
     """Before the store is opened, so that bad input does not even create one."""
-    return write_of(system_clock, "put", args.key, _given_text(args), metadata, args.at, if_seq=if_seq).text
+    return write_of(system_clock, "put", args.key, given_text(args), metadata, args.at, if_seq=if_seq).text
 
 
-def _given_text(args: Namespace) -> str:
+def given_text(args: Namespace) -> str:
     if args.text not in (None, "-"):
         return str(args.text)
     if args.text is None and sys.stdin.isatty():
@@ -123,7 +123,7 @@ def import_(args: Namespace) -> Result:
     """Store each Markdown file in a folder under its path."""
     if not args.folder.is_dir():
         raise InvalidInputError(f"{args.folder} is not a folder")
-    with opened(args, create=True) as memory, output.progress_bar("Importing", "files") as progress:
+    with opened(args, create=True) as memory, output.progress_bar("Importing", "file") as progress:
         report = import_folder(memory, args.folder, prefix=args.prefix, progress=progress)
     lines = [
         f"{path}: imported, but its front matter is invalid: {why}" for path, why in report.faults.items()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from agent_memory.compaction.config import CompactionConfig
 from agent_memory.errors import InvalidInputError, InvalidTypeError
 from agent_memory.log import warn
-from agent_memory.models.chat import Chat, OwnChat, PromptTooLongError
+from agent_memory.models.chat import Chat, Model, OwnChat, PromptTooLongError
 from agent_memory.models.chat_clients import connect
 from agent_memory.models.config import MERGE, ModelConfig, Models, chosen_for
 from agent_memory.models.endpoint import HOSTED_CONTEXT_TOKENS, Endpoint, find_endpoint
@@ -69,11 +69,16 @@ class SemanticCompactor:
             context_tokens = endpoint.context_tokens
         elif endpoint.missing_key:
             _say_once(endpoint.missing_key)
+        self._context_tokens = context_tokens or HOSTED_CONTEXT_TOKENS
         # A character for each token leaves room for the instructions and the answer.
-        self._stage_chars = min(context_tokens or HOSTED_CONTEXT_TOKENS, _MAX_STAGE_CHARS)
+        self._stage_chars = min(self._context_tokens, _MAX_STAGE_CHARS)
 
     def __repr__(self) -> str:
         return f"<SemanticCompactor: {self.name}>"
+
+    @property
+    def model(self) -> Model | None:
+        return Model(self._chat, self.name, self._context_tokens) if self._chat else None
 
     @property
     def uses_model(self) -> bool:

@@ -21,6 +21,9 @@ def diff_of(key: str, history: Sequence[Version], seq: int | None) -> str:
         earlier = {version.seq for version in versions[: versions.index(chosen)]}
         before = timeline.present(version for version in history if version.seq in earlier)
         after = [*before, chosen] if chosen.kind == "append" else [chosen]
-    labels = f"{key} #{before[-1].seq}" if before else "nothing", f"{key} #{chosen.seq} {chosen.kind}"
+    labels = (
+        f"{key} #{before[-1].seq}" if before else "nothing",
+        f"{key} #{chosen.seq} {chosen.kind}" + " (reverted)" * chosen.reverted,
+    )
     old, new = ((timeline.text_of(parts) or "").splitlines() for parts in (before, after))
     return "".join(f"{line}\n" for line in unified_diff(old, new, *labels, lineterm=""))

@@ -134,6 +134,8 @@ class MergeLane:
             return _Outcome.NOT_DUE
 
         self._over_budget_at.clear()
+        if progress and candidates:
+            progress(0, len(candidates))
         outcomes, failure = self._each(compactor, candidates, attempt, len(candidates), progress)
         if failure:
             raise failure

@@ -1,9 +1,9 @@
 """The one interface through which the product talks to a language model."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from agent_memory.errors import ModelError
 
@@ -15,6 +15,8 @@ _TOKEN = re.compile(r" ?[A-Z]?[a-z]{1,4}| ?[A-Z]{1,2}|\d{1,2}|\s+|.", re.DOTALL)
 class Message:
     role: Literal["system", "user", "assistant"]
     text: str
+    schema: Mapping[str, Any] | None = None
+    """On the last message: a JSON Schema for the answer. The prompt describes it too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,12 @@ class PromptTooLongError(NotChargedError):
 class Chat(Protocol):
     def complete(self, messages: Sequence[Message], max_tokens: int) -> Reply:
         """Raises `ModelError` once its own retries are spent. May be called from several threads."""
+
+
+class Model(NamedTuple):
+    chat: Chat
+    name: str
+    context_tokens: int
 
 
 @dataclass(frozen=True, slots=True)

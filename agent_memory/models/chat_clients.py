@@ -27,13 +27,12 @@ class _ClientChat(ABC):
         self._endpoint = endpoint
         self._timeout_seconds = timeout_seconds
         self._retries = retries
+        self._takes_schemas = True
 
     def complete(self, messages: Sequence[Message], max_tokens: int) -> Reply:
         key = self._endpoint.api_key
         try:
-            reply = self._send(
-                [{"role": message.role, "content": message.text} for message in messages], max_tokens
-            )
+            reply = self._send_with_schema(messages, max_tokens)
             # A reply is stored, or quoted in a note, and a faulty proxy may echo the request.
             return (
                 replace(reply, text=reply.text.replace(key, "[key]"))
@@ -47,8 +46,22 @@ class _ClientChat(ABC):
         # Raised out here so that it does not carry the client's error, whose request holds the key.
         raise failure
 
+    def _send_with_schema(self, messages: Sequence[Message], max_tokens: int) -> Reply:
+        """Compatible servers differ in which schemas they take, if any."""
+        plain = [{"role": message.role, "content": message.text} for message in messages]
+        if not (self._takes_schemas and (schema := messages[-1].schema)):
+            return self._send(plain, max_tokens)
+        response_format = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+        try:
+            return self._send(plain, max_tokens, response_format=response_format)
+        except Exception as error:
+            if getattr(error, "status_code", None) not in (400, 422):
+                raise
+        reply, self._takes_schemas = self._send(plain, max_tokens), False
+        return reply
+
     @abstractmethod
-    def _send(self, messages: list[Any], max_tokens: int) -> Reply: ...
+    def _send(self, messages: list[Any], max_tokens: int, **options: Any) -> Reply: ...
 
 
 class _OpenAIChat(_ClientChat):
@@ -56,16 +69,16 @@ class _OpenAIChat(_ClientChat):
     def _client(self) -> "OpenAI":
         return openai_client(self._endpoint, self._timeout_seconds, self._retries)
 
-    def _send(self, messages: list[Any], max_tokens: int) -> Reply:
+    def _send(self, messages: list[Any], max_tokens: int, **options: Any) -> Reply:
         endpoint = self._endpoint
         # OpenAI's newer models refuse the old name, and many other servers know no other.
         is_openai = endpoint.provider == "azure" or endpoint.is_openais_own
-        limit: dict[str, Any] = {"max_completion_tokens" if is_openai else "max_tokens": max_tokens}
+        options["max_completion_tokens" if is_openai else "max_tokens"] = max_tokens
         completion = self._client.chat.completions.create(
             model=endpoint.model,
             messages=messages,
             extra_headers=without_ambient_headers(self._client, endpoint),
-            **limit,
+            **options,
         )
         choice = completion.choices[0]
         finish_reason = "content_filter" if choice.message.refusal else choice.finish_reason
@@ -77,11 +90,11 @@ class _MistralChat(_ClientChat):
     def _client(self) -> "Mistral":
         return mistral_client(self._endpoint, self._timeout_seconds, self._retries)
 
-    def _send(self, messages: list[Any], max_tokens: int) -> Reply:
+    def _send(self, messages: list[Any], max_tokens: int, **options: Any) -> Reply:
         from mistralai.client.models import TextChunk
 
         response = self._client.chat.complete(
-            model=self._endpoint.model, messages=messages, max_tokens=max_tokens
+            model=self._endpoint.model, messages=messages, max_tokens=max_tokens, **options
         )
         choice = response.choices[0]
         content = choice.message.content if choice.message else None

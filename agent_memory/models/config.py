@@ -9,8 +9,11 @@ from agent_memory import config_file
 from agent_memory.errors import InvalidInputError, InvalidTypeError
 
 DEFAULT, MERGE, EMBED, RERANK = "default", "merge", "embed", "rerank"
+REMEMBER, ASK, DREAM = "remember", "ask", "dream"
+INFERENCES = ("deduction", "induction", "abduction", "contradiction")
+"""The kinds of dream that may each have a model of their own."""
 _VARIABLE_PREFIXES = {DEFAULT: "AGENT_MEMORY_LLM"} | {
-    name: f"AGENT_MEMORY_{name.upper()}" for name in (MERGE, EMBED, RERANK)
+    name: f"AGENT_MEMORY_{name.upper()}" for name in (MERGE, EMBED, RERANK, REMEMBER, ASK, DREAM, *INFERENCES)
 }
 
 
@@ -58,7 +61,8 @@ def chosen_for(operation: str, given: ModelConfig, models: Models | None) -> Mod
     """The most specific choice wins. One that names a destination inherits nothing, and so no other's key."""
     if given.has_destination:
         return given
-    return _layered(given, (operation, DEFAULT), models_in(config_file.read()) if models is None else models)
+    operations = (operation, DREAM, DEFAULT) if operation in INFERENCES else (operation, DEFAULT)
+    return _layered(given, operations, models_in(config_file.read()) if models is None else models)
 
 
 def named_for(operation: str, models: Models) -> ModelConfig:

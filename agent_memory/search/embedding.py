@@ -74,16 +74,16 @@ class Embedding:
             )
 
     def of_query(self, query: str) -> "Array":
-        vector: Array = self._embed([query])[0]
+        vector: Array = self.of_texts([query])[0]
         return vector
 
     def of_passages(self, texts: Mapping[int, str]) -> "dict[int, Array]":
         """Both by digest."""
         from agent_memory.search.vectors import rounded
 
-        return dict(zip(texts, rounded(self._embed(list(texts.values()))), strict=True)) if texts else {}
+        return dict(zip(texts, rounded(self.of_texts(list(texts.values()))), strict=True)) if texts else {}
 
-    def _embed(self, texts: Sequence[str]) -> "Array":
+    def of_texts(self, texts: Sequence[str]) -> "Array":
         import numpy as np
 
         try:

@@ -5,7 +5,7 @@ An erase expires the store's cursors, which stops others from saving what they h
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ _NOTES = "erasing"
 
 @contextmanager
 def erasing(
-    store: Store, directory: Path, namespace: str, key: str | None, prefix: str | None
+    store: Store, directory: Path, namespace: str, keys: Sequence[str], prefix: str | None
 ) -> Iterator[None]:
     folder = Folder.of(directory, namespace)
     note = directory / _NOTES / folder.path.name
@@ -28,7 +28,7 @@ def erasing(
         try:
             stack.enter_context(folder.locked(wait=True))
             _finish(folder, note)
-            vectors = _purge(folder, key, prefix)
+            vectors = _purge(folder, keys, prefix)
             folder.sync()
         except OSError as error:
             raise StoreError(
@@ -42,11 +42,11 @@ def erasing(
             _remove_note(note)  # The store refused, so there is nothing to finish.
             raise
         finally:
-            if key is not None and vectors:
+            if vectors:
                 from agent_memory.search import published
 
                 with suppress(OSError, StoreError):
-                    published.restore(folder, key, store.history(namespace, key), vectors)
+                    published.restore(folder, keys[0], store.history(namespace, keys[0]), vectors)
         _remove_note(note)
         with suppress(OSError):
             folder.path.rmdir()  # Only if it is empty.
@@ -65,12 +65,12 @@ def recover(directory: Path) -> None:
                 _finish(folder, directory / _NOTES / name)
 
 
-def _purge(folder: Folder, key: str | None, prefix: str | None) -> dict[int, Any]:
-    if (manifest := folder.manifest()) and (key is not None or prefix):
+def _purge(folder: Folder, keys: Sequence[str], prefix: str | None) -> dict[int, Any]:
+    if (manifest := folder.manifest()) and (keys or prefix):
         from agent_memory.search import published
 
         with suppress(OSError):
-            return published.purge(folder, manifest, key, prefix)
+            return published.purge(folder, manifest, keys, prefix)
     folder.keep_only([])
     return {}
 

@@ -1,6 +1,5 @@
 """What is done to the best hits once their texts are in hand: reranking, and putting current facts first."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from math import isfinite
 
@@ -8,9 +7,9 @@ from agent_memory.errors import ModelError
 from agent_memory.log import warn
 from agent_memory.models.rerankers import Reranker
 from agent_memory.search import currency
-from agent_memory.search.hits import Hit
+from agent_memory.search.hits import Hit, best_first
 
-_LEAD = 0.01
+LEAD = 0.01
 
 
 def reranked(hits: list[Hit], query: str, reranker: Reranker) -> list[Hit]:
@@ -26,7 +25,7 @@ def reranked(hits: list[Hit], query: str, reranker: Reranker) -> list[Hit]:
     except ModelError as error:
         warn(f"the hits were not reranked: {error}")
         return hits
-    return _best_first([_with(hit, "reranker", opinion) for hit, opinion in zip(hits, opinions, strict=True)])
+    return best_first([hit.plus("reranker", opinion) for hit, opinion in zip(hits, opinions, strict=True)])
 
 
 def marked(hits: list[Hit], puts_current_first: bool) -> list[Hit]:
@@ -39,13 +38,5 @@ def marked(hits: list[Hit], puts_current_first: bool) -> list[Hit]:
     ]
     for old, new in newer.items() if puts_current_first else ():
         if (gap := hits[old].log_odds - result[new].log_odds) >= 0:
-            result[new] = _with(result[new], "current", result[new].why.get("current", 0) + gap + _LEAD)
-    return _best_first(result)
-
-
-def _with(hit: Hit, reason: str, log_odds: float) -> Hit:
-    return replace(hit, why=hit.why | {reason: log_odds})
-
-
-def _best_first(hits: Sequence[Hit]) -> list[Hit]:
-    return sorted(hits, key=lambda hit: -hit.log_odds)
+            result[new] = result[new].plus("current", gap + LEAD)
+    return best_first(result)

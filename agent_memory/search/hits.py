@@ -1,10 +1,15 @@
 """What a search returns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from math import tanh
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from agent_memory.cognition.fact import Fact
+    from agent_memory.cognition.insight import Insight
+    from agent_memory.cognition.rule import Rule
 
 
 @dataclass(slots=True)
@@ -27,6 +32,14 @@ class Hit:
     """When the newest part of `text` was written."""
     outdated_by: str | None = None
     """The key of a newer hit that gives the same fact another value."""
+    facts: "tuple[Fact, ...]" = ()
+    """What was extracted from the memory, and whether each still stands."""
+    duplicates: tuple[str, ...] = ()
+    """The keys of the memories that were folded into this hit."""
+    merged: str | None = None
+    """Their text and its own as one, if a dream has consolidated them."""
+    linked_from: tuple[tuple[str, str], ...] = ()
+    """The newest notes that link here: each one's key, and its sentence."""
     score: float = field(init=False)
     """From 0 to 1, and comparable between searches."""
 
@@ -37,6 +50,9 @@ class Hit:
     def log_odds(self) -> float:
         return sum(self.why.values())
 
+    def plus(self, reason: str, log_odds: float) -> "Hit":
+        return replace(self, why=self.why | {reason: self.why.get(reason, 0) + log_odds})
+
 
 class Hits(list[Hit]):
     """The best hit first, one per key."""
@@ -45,3 +61,11 @@ class Hits(list[Hit]):
         super().__init__(hits)
         self.vectors_behind = vectors_behind
         """How many passages could match by keyword only, because they are still to be embedded."""
+        self.insights: list[Insight] = []
+        """What dreams have inferred on the subject. They stand apart, so that they displace no original."""
+        self.rules: list[Rule] = []
+        """Those that fired."""
+
+
+def best_first(hits: Iterable[Hit]) -> list[Hit]:
+    return sorted(hits, key=lambda hit: -hit.log_odds)

@@ -10,19 +10,19 @@ from agent_memory.documents.english import MONTHS, NUMBERS, WEEKDAYS, month_numb
 
 _COUNTS = {"a": 1, "an": 1, "a couple of": 2, "couple of": 2, "a few": 3, "few": 3, "several": 4}
 _COUNTS |= {word: number for number, word in enumerate(NUMBERS)}
-_UNIT_DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.44, "year": 365.25}
+UNIT_DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.44, "year": 365.25}
 _DAY = timedelta(days=1)
 
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS)
-_COUNT, _UNIT = rf"\d{{1,3}}|{'|'.join(_COUNTS)}", "|".join(_UNIT_DAYS)
+COUNT, _UNIT = rf"\d{{1,3}}|{'|'.join(_COUNTS)}", "|".join(UNIT_DAYS)
 _EXPRESSION = re.compile(
     r"\b(?:(?P<iso>\d{4}-\d\d(?:-\d\d)?)"
     rf"|(?:(?P<lead>in|during|since|last|of) )?(?:(?P<day>\d\d?)(?:st|nd|rd|th)? (?:of )?)?"
     rf"(?P<month>{_MONTH})"
     r"(?: (?P<day_after>\d\d?)(?:st|nd|rd|th)?\b)?(?:,? ?(?P<year>\d{4}))?"
     r"|(?:in|during|of) (?P<year_alone>(?:19|20)\d\d)"
-    rf"|(?P<count>{_COUNT}) (?P<unit>{_UNIT})s? ago"
-    rf"|(?:past|the last|last(?= (?:{_COUNT}) )) (?:(?P<span>{_COUNT}) )?(?P<span_unit>{_UNIT})s?(?! of)"
+    rf"|(?P<count>{COUNT}) (?P<unit>{_UNIT})s? ago"
+    rf"|(?:past|the last|last(?= (?:{COUNT}) )) (?:(?P<span>{COUNT}) )?(?P<span_unit>{_UNIT})s?(?! of)"
     r"|(?P<which>last|this) (?P<calendar>week|weekend|month|year)(?! of)"
     rf"|(?:last|past|on) (?P<weekday>{'|'.join(WEEKDAYS)})"
     r"|(?P<yesterday>yesterday|last night)|(?P<today>today|this morning))\b"
@@ -36,15 +36,18 @@ class Period(NamedTuple):
 
 
 def named_in(query: str, now: datetime) -> list[Period]:
-    periods = list(_periods(query.lower(), now))
-    return periods[:_MAX_PERIODS]
+    return [period for _, period in found_in(query.lower(), now)][:_MAX_PERIODS]
 
 
-def _periods(query: str, now: datetime) -> Iterator[Period]:
-    for found in _EXPRESSION.finditer(query):
+def found_in(lowered: str, now: datetime) -> Iterator[tuple[re.Match[str], Period]]:
+    for found in _EXPRESSION.finditer(lowered):
         with suppress(ValueError, OverflowError):  # Such as 31 February.
             if period := _on_the_calendar(found, now) or _relative(found, now):
-                yield period
+                yield found, period
+
+
+def count_of(words: str) -> int:
+    return int(_COUNTS.get(words, words))
 
 
 def _on_the_calendar(found: re.Match[str], now: datetime) -> Period | None:
@@ -58,11 +61,11 @@ def _on_the_calendar(found: re.Match[str], now: datetime) -> Period | None:
         year = int(found["year"] or now.year - ((month, day) > (now.month, now.day)))
     else:
         return None
-    period = _calendar_period(year, month, day)
+    period = calendar_period(year, month, day)
     return period._replace(end=max(now, period.end)) if found["lead"] == "since" else period
 
 
-def _calendar_period(year: int, month: int = 0, day: int = 0) -> Period:
+def calendar_period(year: int, month: int = 0, day: int = 0) -> Period:
     start = datetime(year, month or 1, day or 1, tzinfo=UTC)
     if day:
         return Period(start, start + _DAY)
@@ -72,12 +75,12 @@ def _calendar_period(year: int, month: int = 0, day: int = 0) -> Period:
 def _relative(found: re.Match[str], now: datetime) -> Period | None:
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     if found["unit"]:
-        unit = _UNIT_DAYS[found["unit"]] * _DAY
-        middle = now - int(_COUNTS.get(found["count"], found["count"])) * unit
+        unit = UNIT_DAYS[found["unit"]] * _DAY
+        middle = now - count_of(found["count"]) * unit
         return Period(middle - unit / 2, middle + unit / 2)
     if found["span_unit"]:
-        count = int(_COUNTS.get(found["span"], found["span"] or 1))
-        return Period(now - count * _UNIT_DAYS[found["span_unit"]] * _DAY, now)
+        count = count_of(found["span"] or "1")
+        return Period(now - count * UNIT_DAYS[found["span_unit"]] * _DAY, now)
     if found["weekday"]:
         start = today - ((now.weekday() - WEEKDAYS.index(found["weekday"])) % 7 or 7) * _DAY
         return Period(start, start + _DAY)
@@ -90,5 +93,5 @@ def _relative(found: re.Match[str], now: datetime) -> Period | None:
         return Period(monday + 5 * _DAY * (found["calendar"] == "weekend"), monday + 7 * _DAY)
     if found["calendar"] == "month":
         day = today.replace(day=1) - _DAY * is_last
-        return _calendar_period(day.year, day.month)
-    return _calendar_period(now.year - is_last) if found["calendar"] else None
+        return calendar_period(day.year, day.month)
+    return calendar_period(now.year - is_last) if found["calendar"] else None

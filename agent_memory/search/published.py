@@ -48,23 +48,21 @@ def merge(folder: Folder, known: Iterable[Segment], at_least: int, max_rows: int
     return True
 
 
-def purge(folder: Folder, manifest: Manifest, key: str | None, prefix: str | None) -> dict[int, Array]:
-    """Rewrites each segment that knows the key, or a key under the prefix, without it.
+def purge(folder: Folder, manifest: Manifest, keys: Sequence[str], prefix: str | None) -> dict[int, Array]:
+    """Rewrites each segment that knows one of the keys, or a key under the prefix, without it.
 
-    Returns the key's vectors, for `restore`.
+    Returns a single key's vectors, for `restore`.
     """
     names: list[str] = []
     vectors: dict[int, Array] = {}
+    digests = np.array(list(map(entries.digest, keys)), np.uint64)
     for name in manifest.segments:
         if (segment := segment_file.load(folder.path / name)) is None:
             continue
-        if key is None:
-            erased = segment.docs_under(prefix or "")
-        else:
-            erased = segment.docs["digest"] == np.uint64(entries.digest(key))
+        erased = np.isin(segment.docs["digest"], digests) if keys else segment.docs_under(prefix or "")
         if erased.any():
             try:
-                vectors |= {} if key is None else segment.vectors_of(erased)
+                vectors |= segment.vectors_of(erased) if len(keys) == 1 else {}
                 if erased.all():
                     continue
                 name = write(folder, segments.merge([(segment, ~erased)]))

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from zlib import crc32
 
-from agent_memory.models.rerankers import Reranker
-from agent_memory.search import entries, finishing, front_matter, labels, ranking
+from agent_memory.search import entries, finishing, front_matter, labels, ranking, terms
 from agent_memory.search.arrays import Array
 from agent_memory.search.follower import Follower
 from agent_memory.search.hits import Hit, Hits
 from agent_memory.search.intent import intent_of
 from agent_memory.search.ranking import Match
+from agent_memory.search.request import Request
 from agent_memory.search.view import Scope, View
 from agent_memory.search.where import Condition
 from agent_memory.store import timeline
@@ -26,51 +26,46 @@ _ATTEMPTS = 3
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    text: str
+    request: Request
     embed: Callable[[str], Array]
-    limit: int
-    prefix: str | None
     where: Sequence[Condition]
-    as_of: datetime | None
     now: datetime
-    mode: str | None
     weights: Mapping[str, float]
-    reranker: Reranker | None
-    min_score: float
 
 
 def search(store: Store, followers: Mapping[str, Follower], query: Query, max_embeddings: int) -> Hits:
     """A match that the store does not bear out is indexed anew, and the search repeated."""
-    stale: dict[str, list[str]] = {}
+    request, stale = query.request, dict[str, list[str]]()
     for _ in range(_ATTEMPTS):
         views = {name: each.catch_up(max_embeddings, stale.get(name, ())) for name, each in followers.items()}
         hits, stale = _search_views(store, views, query)
         if not stale:
             break
-    if query.reranker:
-        hits = finishing.reranked(hits, query.text, query.reranker)
-    hits = finishing.marked(hits, puts_current_first=query.mode != "historical")[: query.limit]
+    if request.reranker:
+        hits = finishing.reranked(hits, request.query, request.reranker)
+    hits = finishing.marked(hits, puts_current_first=request.mode != "historical")[: request.limit]
     return Hits(
-        (hit for hit in hits if hit.score >= query.min_score), sum(view.behind for view in views.values())
+        (hit for hit in hits if hit.score >= request.min_score), sum(view.behind for view in views.values())
     )
 
 
 def _search_views(
     store: Store, views: Mapping[str, View], query: Query
 ) -> tuple[list[Hit], dict[str, list[str]]]:
-    as_of = entries.microseconds(query.as_of) if query.as_of else None
+    request = query.request
+    as_of = entries.microseconds(request.as_of) if request.as_of else None
     scopes = [
-        Scope(namespace, part, part.segment, part.rows_for(query.prefix, query.where, as_of))
+        Scope(namespace, part, part.segment, part.rows_for(request.prefix, query.where, as_of))
         for namespace, view in views.items()
         for part in view.parts
     ]
     speakers = frozenset[int]().union(*(scope.segment.speakers for scope in scopes))
-    intent = intent_of(query.text, query.now, speakers, query.embed)
-    wanted = query.limit and max(query.limit, _MIN_RERANKED if query.reranker else _MIN_READ)
-    depth, has_more = max(_MIN_DEPTH, 2 * query.limit), bool(scopes)
+    intent = intent_of(request.query, query.now, speakers, query.embed)
+    wanted = request.limit and max(request.limit, _MIN_RERANKED if request.reranker else _MIN_READ)
+    depth, has_more = max(_MIN_DEPTH, 2 * request.limit), bool(scopes)
     hits: list[Hit] = []
     stale: dict[str, list[str]] = {}
-    while has_more and len(hits) < query.limit:  # The passages of a few long memories can fill any depth.
+    while has_more and len(hits) < request.limit:  # The passages of a few long memories can fill any depth.
         matches, has_more = ranking.rank(scopes, intent, query.weights, depth)
         hits, stale = [], {}
         for match in matches:
@@ -86,8 +81,8 @@ def _search_views(
 
 def _confirm(store: Store, match: Match, query: Query) -> Hit | None:
     key = match.key
-    if query.as_of:
-        versions = parts = timeline.present(store.history(match.namespace, key), query.as_of)
+    if query.request.as_of:
+        versions = parts = timeline.present(store.history(match.namespace, key), query.request.as_of)
     else:
         versions = parts = timeline.shown(store.current(match.namespace, key))
     found = _locate(match, versions)
@@ -97,14 +92,35 @@ def _confirm(store: Store, match: Match, query: Query) -> Hit | None:
         found = _locate(match, versions)
     if not (found := found or _look_for(match, versions)):
         return None
+    return _hit(match.namespace, key, parts, *found, match.why, query.where)
+
+
+def hit_on(store: Store, namespace: str, key: str, about: str, where: Sequence[Condition]) -> Hit | None:
+    """For a key that was found some other way, with the passage that has most of the words of `about`."""
+    parts, wanted = timeline.shown(store.current(namespace, key)), set(terms.of_text(about))
+    pieces = [(part, piece) for part in reversed(parts) for piece in entries.read(key, part.text)[0]]
+    if not pieces:
+        return None
+    version, piece = max(pieces, key=lambda each: len(wanted.intersection(terms.of_text(each[1].text))))
+    return _hit(namespace, key, parts, version, version.text[piece.start : piece.end], {}, where)
+
+
+def _hit(
+    namespace: str,
+    key: str,
+    parts: Sequence[Version],
+    version: Version,
+    passage: str,
+    why: dict[str, float],
+    where: Sequence[Condition],
+) -> Hit | None:
     metadata = front_matter.read(parts[0].text)[0]
-    if query.where:
+    if where:
         own_labels = labels.of_metadata(metadata)
-        if not all(condition.holds_for(own_labels) for condition in query.where):
+        if not all(condition.holds_for(own_labels) for condition in where):
             return None
-    version, passage = found
     text, updated = timeline.text_of(parts) or "", parts[-1].at
-    return Hit(key, text, metadata, match.why, match.namespace, version.seq, version.at, passage, updated)
+    return Hit(key, text, metadata, why, namespace, version.seq, version.at, passage, updated)
 
 
 def _locate(match: Match, versions: Sequence[Version]) -> tuple[Version, str] | None:

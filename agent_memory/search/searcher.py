@@ -1,17 +1,15 @@
 """The door to search. Importing and constructing it loads nothing heavy: the first search does."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
-from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from agent_memory import clock as clocks
 from agent_memory.clock import Clock
 from agent_memory.errors import StoreError
 from agent_memory.models.embedder import Embedder
-from agent_memory.models.rerankers import Reranker
 from agent_memory.progress import Progress
 from agent_memory.search import erasure
 from agent_memory.search.background import Background
@@ -20,7 +18,11 @@ from agent_memory.search.embedding import Embedding
 from agent_memory.search.folder import Folder
 from agent_memory.search.hits import Hits
 from agent_memory.search.open_indexes import OpenIndexes
+from agent_memory.search.request import Request
 from agent_memory.store.protocol import Store
+
+if TYPE_CHECKING:
+    from agent_memory.search.arrays import Array
 
 _MAX_REPAIRS = 32
 
@@ -42,46 +44,37 @@ class Searcher:
         self._embedding = Embedding(store, config, embedder)
         self._processes: dict[int, _Process] = {}
 
-    def search(
-        self,
-        namespaces: Sequence[str],
-        query: str,
-        limit: int,
-        *,
-        prefix: str | None = None,
-        where: Mapping[str, Any] | None = None,
-        as_of: datetime | None = None,
-        now: datetime | None = None,
-        mode: str | None = None,
-        min_score: float = 0.0,
-        reranker: Reranker | None = None,
-    ) -> Hits:
-        """Checks `where` and `mode`; the caller checks the rest."""
+    def search(self, namespaces: Sequence[str], query: str, limit: int, **options: Any) -> Hits:
+        return self.run(Request(namespaces, query, limit, **options), {})
+
+    def run(self, request: Request, vectors: "dict[str, Array]") -> Hits:
+        """Checks `where` and `mode`; the caller checks the rest. Searches may share `vectors`, by query."""
         from agent_memory.search import ranking, retrieval
         from agent_memory.search.where import parse
 
-        conditions, weights = parse(where), ranking.weights_for(mode, self._config.weights)
-        vectors: dict[str, Any] = {}
+        conditions, weights = parse(request.where), ranking.weights_for(request.mode, self._config.weights)
 
         def embed(text: str) -> Any:
             if text not in vectors:
                 vectors[text] = self._embedding.of_query(text)
             return vectors[text]
 
-        self._embedding.claim(probe=lambda: embed(query))
+        self._embedding.claim(probe=lambda: embed(request.query))
         process = self._process()
-        followers = {namespace: process.indexes.get(namespace) for namespace in namespaces}
-        now = now or as_of or clocks.now(self._clock)
-        request = retrieval.Query(
-            query, embed, limit, prefix, conditions, as_of, now, mode, weights, reranker, min_score
-        )
+        followers = {namespace: process.indexes.get(namespace) for namespace in request.namespaces}
+        now = request.now or request.as_of or clocks.now(self._clock)
+        query = retrieval.Query(request, embed, conditions, now, weights)
         hits = _repairing(
-            lambda: retrieval.search(self._store, followers, request, self._config.max_wait_passages)
+            lambda: retrieval.search(self._store, followers, query, self._config.max_wait_passages)
         )
         for namespace, follower in followers.items():
             if follower.view.behind:
                 process.background.notice(namespace)
         return hits
+
+    def embed(self, texts: Sequence[str]) -> "Array":
+        """Unit vectors."""
+        return self._embedding.of_texts(texts)
 
     def index(self, namespace: str, progress: Progress | None = None) -> int:
         """Brings the index fully up to date. Returns how many keys that took; `progress` counts them too."""
@@ -94,14 +87,14 @@ class Searcher:
         return self._process().background.step(idle)
 
     def erasing(
-        self, namespace: str, *, key: str | None = None, prefix: str | None = None
+        self, namespace: str, *, keys: Sequence[str] = (), prefix: str | None = None
     ) -> AbstractContextManager[None]:
         """Erase from the store inside this, and no index file holds what was erased once it ends."""
         if self._store.read_only:
             raise StoreError("the store is read-only, so nothing can be erased")
-        if (key is None) == (prefix is None):
-            raise ValueError("give either a key or a prefix")
-        return erasure.erasing(self._store, self._directory, namespace, key, prefix)
+        if bool(keys) != (prefix is None):
+            raise ValueError("give either keys or a prefix")
+        return erasure.erasing(self._store, self._directory, namespace, keys, prefix)
 
     def recover(self) -> None:
         if not self._store.read_only:

@@ -1,8 +1,5 @@
-import io
 import json
 import re
-import shlex
-import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,25 +7,9 @@ import pytest
 from helpers import contents, files_holding
 
 from agent_memory import AgentMemory
-from agent_memory.cli.main import COMMANDS, main
+from agent_memory.cli.main import COMMANDS
 
 ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture
-def run(capsysbinary, monkeypatch, folder):
-    monkeypatch.setenv("AGENT_MEMORY_DATA_DIR", str(folder))
-    for name in ("PROVIDER", "BASE_URL"):
-        monkeypatch.delenv(f"AGENT_MEMORY_LLM_{name}", raising=False)
-
-    def run(line, *words, stdin=b"", code=0):
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        assert main([*shlex.split(line), *map(str, words)]) == code
-        printed = capsysbinary.readouterr()
-        run.stderr = printed.err.decode()
-        return json.loads(printed.out) if "--json" in line else printed.out.decode()
-
-    return run
 
 
 def test_text_goes_in_and_comes_out_byte_for_byte(run):

@@ -57,7 +57,7 @@ class Rig:
         return self.store.summarize("", key, Summary(text, sources, history[-1].seq, "test"))
 
     def erase(self, key, seq=None, namespace=""):
-        with self.searcher.erasing(namespace, key=key):
+        with self.searcher.erasing(namespace, keys=[key]):
             self.store.erase(namespace, key, seq)
 
     def erase_prefix(self, prefix, namespace=""):

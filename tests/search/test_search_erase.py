@@ -55,7 +55,7 @@ def test_another_searcher_does_not_save_what_it_read_before_the_erase(open_rig, 
     secret = eraser.put("note", "xylograph")
     if not is_last_version:
         eraser.put("note", "harmless too")
-    with eraser.searcher.erasing("", key="note"):
+    with eraser.searcher.erasing("", keys=["note"]):
         assert len(other.search("?")) == 2
         eraser.store.erase("", "note", secret)
     other.close()

@@ -1,0 +1,1 @@
+"""What lies between a conversation and an answer: facts, the graph, dreams, forgetting, rules and `ask`."""

@@ -1,0 +1,162 @@
+"""Keeps what was derived from a memory in step with it: writes it, refreshes it and withdraws it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from agent_memory.cognition import fading, reconcile, standing
+from agent_memory.cognition.contradiction import Contradiction
+from agent_memory.cognition.extraction import dates, wording
+from agent_memory.cognition.extraction.by_rules import MACHINES, Source, findings_in, source_of
+from agent_memory.cognition.extraction.findings import Findings
+from agent_memory.cognition.fact import BY_RULES, FACT_TYPES, Fact
+from agent_memory.cognition.graph import short_names
+from agent_memory.cognition.insight import Insight
+from agent_memory.cognition.reading import Reading, reading_id
+from agent_memory.cognition.record import digest
+from agent_memory.cognition.rule import Rule
+from agent_memory.cognition.shelf import Edit
+from agent_memory.cognition.vitals import STABILITY_DAYS, vitals_id, vitals_id_of_memory
+
+_PROTECTED_TYPES = ("profile", "episode", "schedule")
+_MAX_FOLDED_CHARS = 20_000
+_MAX_UNCOVERED_CHARS = 12
+
+
+def refresh(edit: Edit, key: str) -> None:
+    """Reads the memory again, if it has changed."""
+    old = edit.load(Reading, reading_id(key))
+    if not edit.parts(key):
+        withdraw(edit, key)
+    elif not old or old.seq != edit.seq_of(key):
+        orphaned = _withdraw_uses(edit, key, keeps_own=True) if old else []
+        _read(edit, key)
+        _read_again(edit, orphaned)
+
+
+def withdraw(edit: Edit, key: str) -> None:
+    orphaned = _withdraw_uses(edit, key, keeps_own=False)
+    if old := edit.load(Reading, reading_id(key)):
+        for id in old.facts:
+            drop_fact(edit, id)
+        fading.unwatch(edit, vitals_id_of_memory(key))
+        save_reading(edit, key, None)
+    _read_again(edit, orphaned)
+
+
+def record(edit: Edit, source: Source, findings: Findings, waits_for_model: bool) -> None:
+    """Puts these findings in the place of the memory's earlier ones."""
+    key, old = source.key, edit.load(Reading, reading_id(source.key))
+    for id in old.facts if old else ():
+        if id not in findings.facts:
+            drop_fact(edit, id)
+    reading = Reading(
+        id=reading_id(key),
+        sources=(key,),
+        seq=edit.seq_of(key),
+        at=edit.parts(key)[-1].at,
+        facts=tuple(findings.facts),
+        entities=tuple(findings.entities.values()),
+        ties=tuple(findings.ties),
+        links=tuple(findings.links.items()),
+        titles=tuple(findings.titles),
+        remembered=source.is_remembered,
+        session=source.session,
+        size_bytes=sum(len(part.text.encode()) for part in edit.parts(key)) * source.is_remembered,
+        wording=_wording_of(source) if source.is_remembered else "",
+        is_covered=bool(findings.facts) and findings.uncovered_chars <= _MAX_UNCOVERED_CHARS,
+        is_protected=source.metadata.get("protected") is True
+        or source.metadata.get("type") in _PROTECTED_TYPES,
+        waits_for_model=waits_for_model,
+        fault=findings.fault,
+    )
+    save_reading(edit, key, reading)
+    facts = [finding.fact for finding in findings.facts.values()]
+    for finding in findings.facts.values():
+        reconcile.add(edit, finding)
+    if any(fact.by != BY_RULES for fact in facts):
+        edit.save(replace(edit.overview, has_model_facts=True))
+
+    for fact in facts if source.is_remembered else ():
+        fading.watch(edit, vitals_id(fact.id), fact.type, fact.sources, derived=fact.id)
+    declared = [kind for kind in FACT_TYPES if kind == str(source.metadata.get("type")).lower()]
+    if declared or source.is_remembered:
+        kind = max(declared or ["context", *(fact.type for fact in facts)], key=STABILITY_DAYS.__getitem__)
+        fading.watch(edit, vitals_id_of_memory(key), kind, (key,), remembered=source.is_remembered)
+    else:
+        fading.unwatch(edit, vitals_id_of_memory(key))
+
+
+def save_reading(edit: Edit, key: str, new: Reading | None) -> None:
+    """Keeps the overview's counts true."""
+    old, overview = edit.load(Reading, reading_id(key)), edit.overview
+    waiting, size_bytes = overview.waiting, overview.remembered_bytes
+    if old:
+        waiting, size_bytes = waiting - old.waits_for_model, size_bytes - old.size_bytes
+    if new:
+        waiting, size_bytes = waiting + new.waits_for_model, size_bytes + new.size_bytes
+        edit.save(new)
+    elif old:
+        edit.drop(old)
+    short_names.update(edit, key, old, new)
+    overview = edit.overview
+    if (waiting, size_bytes) != (overview.waiting, overview.remembered_bytes):
+        edit.save(replace(overview, waiting=waiting, remembered_bytes=size_bytes))
+
+
+def drop_fact(edit: Edit, id: str) -> None:
+    if fact := edit.load(Fact, id):
+        for claim in fact.claims:
+            for dispute_id in list(standing.dispute_ids(edit, claim)):
+                if (dispute := edit.load(Contradiction, dispute_id)) and id in dispute.facts:
+                    edit.drop(dispute)
+        fading.unwatch(edit, vitals_id(id))
+        edit.drop(fact)
+
+
+def drop_insight(edit: Edit, id: str) -> None:
+    if insight := edit.load(Insight, id):
+        fading.unwatch(edit, vitals_id(id))
+        edit.drop(insight)
+
+
+def _read(edit: Edit, key: str) -> None:
+    source = source_of(key, edit.parts(key))
+    is_worth_a_model = (
+        source.is_remembered
+        and (source.role not in MACHINES or source.role == "assistant")
+        and not source.is_small_talk
+    )
+    record(edit, source, findings_in(source), is_worth_a_model)
+
+
+def _read_again(edit: Edit, keys: Iterable[str]) -> None:
+    for key in dict.fromkeys(keys):
+        if edit.reading(key):
+            _read(edit, key)
+
+
+def _withdraw_uses(edit: Edit, key: str, keeps_own: bool) -> list[str]:
+    """Of what was made from several memories. Returns the keys of those that have lost a fact by it."""
+    orphaned = []
+    for id in list(edit.targets(f"uses/{digest(key)}")):
+        kind = id.partition("/")[0]
+        if kind == "insight":
+            drop_insight(edit, id)
+        elif kind == "fact" and (fact := edit.load(Fact, id)):
+            orphaned.append(fact.source)
+            drop_fact(edit, id)
+        elif not keeps_own and (
+            decision := edit.load(Rule, id) if kind == "rule" else edit.load(Contradiction, id)
+        ):
+            edit.drop(decision)
+    return orphaned
+
+
+def _wording_of(source: Source) -> str:
+    """With its dates spelled out, since "I ran today" says something else tomorrow."""
+    if len(source.text) > _MAX_FOLDED_CHARS or source.metadata.get("format"):
+        return digest(source.text)
+    texts = (
+        dates.spelled_out(text, dates.mentioned_in(text, origin.at, False)) for origin, text in source.parts
+    )
+    return digest(source.parts[0][0].person, *map(str, wording.gist_of(" ".join(texts))))

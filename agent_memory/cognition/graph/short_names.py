@@ -1,0 +1,66 @@
+"""Joins "Ann" with "Ann Lee", or initials with their name, for as long as they can mean only that one."""
+
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from agent_memory.cognition.extraction.names import entity_id, short_form
+from agent_memory.cognition.graph.pointers import ALIAS, folder_of
+from agent_memory.cognition.reading import Reading
+from agent_memory.cognition.record import Record
+from agent_memory.cognition.shelf import Edit, Shelf
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Meaning(Record):
+    """One for each long name, however many memories mention it. Its id holds both names' ids."""
+
+    is_joined: bool = False
+
+    def pointers(self) -> dict[str, str]:
+        _, short, full = self.id.split("/")
+        ends = [(short, full), (full, short)] if self.is_joined else []
+        return {f"{folder_of(one, ALIAS)}/--{other}": f">\t{ALIAS}\t" for one, other in ends}
+
+
+def only_meaning(shelf: Shelf, short: str) -> str | None:
+    meanings = [full for full, _ in islice(shelf.listing(f"short/{short}"), 2)]
+    return meanings[0] if len(meanings) == 1 else None
+
+
+def update(edit: Edit, key: str, old: Reading | None, new: Reading | None) -> None:
+    """Call it once the new reading has replaced the old."""
+    before, after = (set(each.entities if each else ()) for each in (old, new))
+    shorts = set[str]()
+    for name, kind in [*(before - after), *(after - before)]:
+        if not (short := short_form(name, kind)):
+            shorts.update([entity_id(name)] if " " not in name else [])
+            continue
+        id = f"short/{entity_id(short)}/{entity_id(name)}"
+        known = edit.load(_Meaning, id)
+        if (name, kind) in after and not known:
+            edit.save(_Meaning(id=id), on_trail_of=key)
+        elif (name, kind) not in after and known and not any(edit.targets(f"mentions/{entity_id(name)}")):
+            edit.drop(known, on_trail_of=key)
+            _note_change(edit, known.is_joined)
+        else:
+            continue
+        shorts.add(entity_id(short))
+    for short in shorts:
+        _join(edit, short, key)
+    aliases = [{tie for tie in each.ties if tie[1] == ALIAS} if each else set() for each in (old, new)]
+    _note_change(edit, aliases[0] != aliases[1])
+
+
+def _join(edit: Edit, short: str, key: str) -> None:
+    if not (fulls := [full for full, _ in islice(edit.listing(f"short/{short}"), 3)]):
+        return
+    is_joined = len(fulls) == 1 and any(edit.targets(f"mentions/{short}"))
+    for meaning in filter(None, (edit.load(_Meaning, f"short/{short}/{full}") for full in fulls)):
+        if meaning.is_joined != is_joined:
+            edit.save(replace(meaning, is_joined=is_joined), on_trail_of=key)
+            _note_change(edit, True)
+
+
+def _note_change(edit: Edit, has_changed: bool) -> None:
+    if has_changed:
+        edit.save(replace(edit.overview, names_version=edit.token))

@@ -1,0 +1,57 @@
+"""What the features of cognition share in one open store."""
+
+from contextlib import AbstractContextManager, suppress
+from math import inf
+
+from agent_memory.clock import now
+from agent_memory.cognition import state
+from agent_memory.cognition.follower import Follower
+from agent_memory.cognition.graph.entities import AliasedIds
+from agent_memory.cognition.graph.labels import LabelVectors
+from agent_memory.cognition.parts import Parts
+from agent_memory.cognition.shelf import Edit, Shelf, editing
+from agent_memory.cognition.tally import Tally
+from agent_memory.errors import StoreError
+from agent_memory.models.chat import Model
+from agent_memory.progress import Progress
+
+
+class Mind:
+    def __init__(self, parts: Parts) -> None:
+        self.parts, self.store, self.searcher = parts, parts.store, parts.searcher
+        self.follower = Follower(parts.store, parts.clock)
+        self.tally = Tally()
+        self.aliased = AliasedIds()
+        self.labels = LabelVectors(parts.searcher)
+
+    def shelf(self, namespace: str) -> Shelf:
+        return Shelf(self.store, namespace, now(self.parts.clock))
+
+    def caught_up(self, namespace: str, progress: Progress | None = None) -> Shelf:
+        """With every write read, if not yet by a model. Starts following the namespace."""
+        if not self.store.read_only and (
+            state.is_followed(self.store, namespace) or next(self.store.keys(namespace), None)
+        ):
+            self.follow(namespace)
+            self.follower.catch_up(namespace, progress)
+        return self.shelf(namespace)
+
+    def follow(self, namespace: str) -> None:
+        state.follow(self.store, namespace)
+
+    def editing(self, namespace: str, patience_seconds: float = inf) -> AbstractContextManager[Edit]:
+        return editing(self.store, namespace, now(self.parts.clock), patience_seconds)
+
+    def model(self, operation: str, namespace: str) -> Model | None:
+        """Its calls count against the budget."""
+        model = self.parts.models[operation]
+        return model and model._replace(chat=self.parts.budget().metered(model.chat, namespace))
+
+    def write_tally(self, patience_seconds: float = inf) -> None:
+        self.tally.has_revival = False
+        for namespace in self.tally.namespaces():
+            with (
+                suppress(StoreError),
+                self.editing(namespace, patience_seconds) as edit,
+            ):  # Counts are not worth an error.
+                self.tally.write(edit)

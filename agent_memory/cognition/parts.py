@@ -1,0 +1,26 @@
+"""What cognition is given to work with."""
+
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+from agent_memory.clock import Clock
+from agent_memory.cognition.config import LifecycleConfig
+from agent_memory.compaction.compactor import SemanticCompactor
+from agent_memory.compaction.config import CompactionConfig
+from agent_memory.models.budget import Budget
+from agent_memory.models.for_cognition import ChatModels
+from agent_memory.search.searcher import Searcher
+from agent_memory.store.protocol import Store
+
+
+class Parts(NamedTuple):
+    store: Store
+    searcher: Searcher
+    clock: Clock
+    lifecycle: LifecycleConfig
+    compaction: CompactionConfig
+    compactor: SemanticCompactor | None
+    models: ChatModels
+    budget: Callable[[], Budget]
+    stopped: threading.Event

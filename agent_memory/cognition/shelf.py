@@ -1,0 +1,210 @@
+"""Reads and changes the records that were derived from one namespace."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from heapq import merge
+from math import inf
+from operator import itemgetter
+from time import monotonic, sleep
+from typing import Any, TypeVar
+
+from sortedcontainers import SortedDict
+
+from agent_memory.cognition.reading import Reading, reading_id
+from agent_memory.cognition.record import Record, digest
+from agent_memory.cognition.state import STATE
+from agent_memory.errors import StoreError
+from agent_memory.store import timeline
+from agent_memory.store.keys import DERIVED, INTERNAL
+from agent_memory.store.protocol import Store
+from agent_memory.store.records import Version, Write
+
+R = TypeVar("R", bound=Record)
+
+TRAIL = INTERNAL + "trail/"
+"""With a memory's key: every key ever written for it, so that erasing it reaches the deleted ones too."""
+
+_SEARCHABLE = ("fact/", "insight/")
+_LEASE_SECONDS = 120.0
+_POLL_SECONDS = 0.002
+
+
+class BusyError(StoreError):
+    pass
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Overview(Record):
+    """Every edit rewrites it, on condition that no other has."""
+
+    id: str = STATE.removeprefix(INTERNAL)
+    cursor: str | None = None
+    """Every change to the memories up to here has been read."""
+    waiting: int = 0
+    """Memories that a model has yet to read."""
+    remembered_bytes: int = 0
+    names_version: int = 0
+    """Changes whenever two names are joined or parted."""
+    has_model_facts: bool = False
+    has_insights: bool = False
+    has_rules: bool = False
+    has_disputes: bool = False
+    next_fading: dict[str, str] = field(default_factory=dict)
+    """By state, no later than when something will next enter it."""
+    dreamt: dict[str, int] = field(default_factory=dict)
+    """By kind of dream, the last sequence number that it has seen."""
+    dream_hours: float | None = None
+    last_dream: datetime | None = None
+
+
+class Shelf:
+    """For one request: it keeps what it has read."""
+
+    def __init__(self, store: Store, namespace: str, now: datetime) -> None:
+        self.store, self.namespace, self.now = store, namespace, now
+        self._derived = DERIVED + namespace
+        self._records: dict[str, Any] = {}
+        self._parts: dict[str, list[Version]] = {}
+
+    @property
+    def overview(self) -> Overview:
+        return self.load(Overview, _BLANK.id) or _BLANK
+
+    def load(self, kind: type[R], id: str) -> R | None:
+        if id not in self._records:
+            stored = self.store.get(self._derived, stored_key(id))
+            self._records[id] = None if stored is None else kind.decoded(id, stored)
+        record: R | None = self._records[id]
+        return record
+
+    def fresh(self, kind: type[R], id: str) -> R | None:
+        """Unless a source has changed since, which the background may not have seen yet."""
+        record = self.load(kind, id)
+        return record if record and all(map(self.reading, record.sources)) else None
+
+    def reading(self, key: str) -> Reading | None:
+        """Unless the memory has changed since."""
+        reading = self.load(Reading, reading_id(key))
+        return reading if reading and reading.seq == self.seq_of(key) else None
+
+    def parts(self, key: str) -> list[Version]:
+        """The versions that make up what users wrote under the key."""
+        if key not in self._parts:
+            self._parts[key] = timeline.present(self.store.current(self.namespace, key))
+        return self._parts[key]
+
+    def seq_of(self, key: str) -> int:
+        return max((part.seq for part in self.parts(key)), default=0)
+
+    def changed_since(self, seq: int) -> Iterator[tuple[int, str]]:
+        """The sequence numbers and keys of the memories that changed later, in order."""
+        first = f"{seq + 1:012x}"
+        return ((int(name, 16), key) for name, key in self.listing("order", first))
+
+    def is_unchanged_since(self, earlier: "Shelf", keys: Iterable[str]) -> bool:
+        return all(self.reading(key) and self.seq_of(key) == earlier.seq_of(key) for key in keys)
+
+    def listing(self, folder: str, start: str = "") -> Iterator[tuple[str, str]]:
+        """The names and texts under a folder, in order, from `start` on."""
+        prefix = stored_key(folder + "/")
+        return ((key[len(prefix) :], text) for key, text in self._scan(prefix, prefix + start))
+
+    def targets(self, folder: str) -> Iterator[str]:
+        return map(itemgetter(1), self._scan(stored_key(folder + "/")))
+
+    def all(self, kind: type[R], folder: str) -> Iterator[R]:
+        for name, stored in self.listing(folder):
+            yield self._records.get(id := f"{folder}/{name}") or kind.decoded(id, stored)
+
+    def _scan(self, prefix: str, start: str = "") -> Iterator[tuple[str, str]]:
+        return self.store.scan(self._derived, prefix, start=start)
+
+
+class Edit(Shelf):
+    """Changes that are committed together, and that its own reads see."""
+
+    def __init__(self, store: Store, namespace: str, now: datetime) -> None:
+        super().__init__(store, namespace, now)
+        self._seen_seq = max((record.seq for record in store.current(self._derived, STATE)), default=0)
+        self._changes: SortedDict[str, str | None] = SortedDict()
+        self._trails = defaultdict[str, list[str]](list)
+
+    @property
+    def token(self) -> int:
+        """A number that no other edit of this namespace has had."""
+        return self.store.activity() + 1
+
+    def save(self, record: Record, on_trail_of: str | None = None) -> None:
+        """A record that many memories share has no sources, and is erased with the one that changes it."""
+        if (old := self.load(type(record), record.id)) == record:
+            return
+        before, after = old.pointers() if old else {}, record.pointers()
+        self._changes.update({INTERNAL + key: None for key in before.keys() - after.keys()})
+        self._changes.update({INTERNAL + key: text for key, text in after.items() if before.get(key) != text})
+        self._changes[stored_key(record.id)], self._records[record.id] = record.encoded(), record
+        for source in record.sources:
+            is_listed = old is not None and source in old.sources
+            self._trails[source] += after.keys() - before.keys() if is_listed else [record.id, *after]
+        if on_trail_of:
+            self._trails[on_trail_of] += [record.id, *before, *after]
+
+    def drop(self, record: Record, on_trail_of: str | None = None) -> None:
+        if stored := self.load(type(record), record.id):
+            if on_trail_of:
+                self._trails[on_trail_of] += [stored.id, *stored.pointers()]
+            self._changes.update(dict.fromkeys(map(stored_key, [stored.id, *stored.pointers()])))
+            self._records[record.id] = None
+
+    def restore(self, texts: Mapping[str, str]) -> None:
+        """By stored key."""
+        self._changes.update(texts)
+
+    def commit(self) -> None:
+        """Raises `ConflictError` if another edit came between, as it can once a lease has run out."""
+        if not self._changes:
+            return
+        self._changes.pop(STATE, None)
+        writes = [Write("set", STATE, self.overview.encoded(), if_seq=self._seen_seq)]
+        writes += (
+            Write("delete", key) if text is None else Write("set", key, text)
+            for key, text in self._changes.items()
+        )
+        writes += (Write("append", TRAIL + key, "\n".join(ids)) for key, ids in self._trails.items() if ids)
+        self._seen_seq = self.store.write(self._derived, writes) - len(writes) + 1
+        self._changes.clear()
+        self._trails.clear()
+
+    def _scan(self, prefix: str, start: str = "") -> Iterator[tuple[str, str]]:
+        changed = {
+            key: self._changes[key] for key in self._changes.irange(max(prefix, start), prefix[:-1] + "0")
+        }
+        stored = (pair for pair in super()._scan(prefix, start) if pair[0] not in changed)
+        return merge(stored, [(key, text) for key, text in changed.items() if text is not None])
+
+
+@contextmanager
+def editing(store: Store, namespace: str, now: datetime, patience_seconds: float = inf) -> Iterator[Edit]:
+    """One at a time, so that no edit writes what it read from a memory that is then erased. Call no model."""
+    if store.read_only:
+        raise StoreError("the store is read-only")
+    deadline = monotonic() + patience_seconds
+    while True:
+        with store.lease(f"derive-{digest(namespace)}", _LEASE_SECONDS) as is_ours:
+            if is_ours:
+                yield (edit := Edit(store, namespace, now))
+                edit.commit()
+                return
+        if monotonic() >= deadline:
+            raise BusyError("another thread or process is at work on this namespace")
+        sleep(_POLL_SECONDS)
+
+
+def stored_key(id: str) -> str:
+    """Only what search should find has an ordinary key."""
+    return id if id.startswith(_SEARCHABLE) else INTERNAL + id
+
+
+_BLANK = Overview()

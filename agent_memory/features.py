@@ -1,0 +1,65 @@
+"""The larger features that hang off `AgentMemory`. Each is imported when it is first used."""
+
+from typing import TYPE_CHECKING
+
+from agent_memory.runtime import Owner, Runtime
+
+if TYPE_CHECKING:
+    from agent_memory.cognition.contradictions import Contradictions
+    from agent_memory.cognition.dreams import Dreams
+    from agent_memory.cognition.facts import Facts
+    from agent_memory.cognition.graph.api import Graph
+    from agent_memory.cognition.lifecycle import Lifecycle
+    from agent_memory.cognition.mind import Mind
+    from agent_memory.cognition.rules import Rules
+
+
+class Features:
+    _owner: Owner
+    _runtime: Runtime
+    _namespace: str
+
+    @property
+    def facts(self) -> "Facts":
+        """What was extracted from the memories."""
+        from agent_memory.cognition.facts import Facts
+
+        return Facts(*self._setting())
+
+    @property
+    def graph(self) -> "Graph":
+        """Entities, relations, links, profiles and episodes."""
+        from agent_memory.cognition.graph.api import Graph
+
+        return Graph(*self._setting())
+
+    @property
+    def contradictions(self) -> "Contradictions":
+        """Facts that cannot both be true."""
+        from agent_memory.cognition.contradictions import Contradictions
+
+        return Contradictions(*self._setting())
+
+    @property
+    def dreams(self) -> "Dreams":
+        """Inference and consolidation."""
+        from agent_memory.cognition.dreams import Dreams
+
+        return Dreams(*self._setting())
+
+    @property
+    def lifecycle(self) -> "Lifecycle":
+        """Decay and forgetting."""
+        from agent_memory.cognition.lifecycle import Lifecycle
+
+        return Lifecycle(*self._setting())
+
+    @property
+    def rules(self) -> "Rules":
+        """Conditions and actions for `search` and `ask`."""
+        from agent_memory.cognition.rules import Rules
+
+        return Rules(*self._setting())
+
+    def _setting(self) -> tuple["Mind", str, Owner]:
+        return self._runtime.cognition.mind, self._namespace, self._owner
