@@ -1,6 +1,6 @@
 """How much of the evidence for a question the default search finds, by kind of question.
 
-    uv run --group peers python -m bench.recall DATA [--peers] [--rerank] [--cache FILE]
+    uv run --group peers python -m bench.recall DATA [--peers] [--remember] [--rerank] [--cache FILE]
 
 DATA holds `recall/<set>.jsonl.gz`, one history a line, and `facts/updates.jsonl`.
 """
@@ -10,6 +10,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 from statistics import fmean
@@ -23,6 +24,7 @@ from bench.recall_sets import SETS, histories, load, recall, scratch_store
 from bench.vector_cache import CachingEmbedder
 
 _SESSIONS, _HITS_FOR_SESSIONS = 5, 100
+_PUT, _REMEMBER = "Agent Memory", "Through remember"
 _namespaces = map(str, count())
 
 Scores = Iterator[tuple[str, str, float]]
@@ -39,20 +41,24 @@ def _peers(memories: list[Memory], embedder: Embedder | None) -> Iterator[dict[s
         )
 
 
-def _ours(space: AgentMemory, now: str | None) -> dict[str, Search]:
-    return {"Agent Memory": lambda query, limit: [hit.key for hit in space.search(query, limit, now=now)]}
+def _ours(spaces: dict[str, AgentMemory], now: str | None) -> dict[str, Search]:
+    def search(space: AgentMemory, query: str, limit: int) -> list[str]:
+        return [hit.key for hit in space.search(query, limit, now=now)]
+
+    return {system: partial(search, space) for system, space in spaces.items()}
 
 
 def conversation_scores(
-    memory: AgentMemory, name: str, history: dict[str, Any], embedder: Embedder | None
+    memory: AgentMemory, name: str, history: dict[str, Any], embedder: Embedder | None, remembers: bool
 ) -> Scores:
-    space = load(memory, next(_namespaces), history)
+    spaces = {_PUT: load(memory, next(_namespaces), history)}
+    spaces |= {_REMEMBER: load(memory, next(_namespaces), history, remembers=True)} if remembers else {}
     sessions = {turn["key"]: turn["session"] for turn in history["turns"]}
     with _peers(
         [(turn["key"], turn["speaker"], turn["text"]) for turn in history["turns"]], embedder
     ) as peers:
         for question in history["questions"]:
-            for system, search in (_ours(space, question["asked_at"]) | peers).items():
+            for system, search in (_ours(spaces, question["asked_at"]) | peers).items():
                 share = recall(search(question["question"], 10), question)
                 yield from ((measure, system, share) for measure in ("Recall@10", f"- {question['kind']}"))
                 if name == "longmemeval":
@@ -63,21 +69,23 @@ def conversation_scores(
                     yield "All evidence conversations in the top 5", system, is_whole
 
 
-def fact_scores(memory: AgentMemory, facts: dict[str, Any], embedder: Embedder | None) -> Scores:
-    space, texts = (
-        memory.namespace(next(_namespaces)),
-        {f"facts/{n}": fact for n, fact in enumerate(facts["facts"])},
-    )
-    space.put_many(texts)
+def fact_scores(
+    memory: AgentMemory, facts: dict[str, Any], embedder: Embedder | None, remembers: bool
+) -> Scores:
+    texts = {f"facts/{n}": fact for n, fact in enumerate(facts["facts"])}
+    spaces = {system: memory.namespace(next(_namespaces)) for system in [_PUT, *[_REMEMBER] * remembers]}
+    spaces[_PUT].put_many(texts)
+    if remembers:
+        for key, text in texts.items():
+            spaces[_REMEMBER].remember(text, key=key)
+        spaces[_REMEMBER].facts.catch_up()
     with _peers([(key, "", text) for key, text in texts.items()], embedder) as peers:
         for question in facts["questions"]:
-            for system, search in (_ours(space, None) | peers).items():
-                first = texts[search(question["question"], 1)[0]].lower()
-                yield (
-                    f"Top-1, {facts['id']}",
-                    system,
-                    any(answer.lower() in first for answer in question["answers"]),
-                )
+            for system, search in (_ours(spaces, None) | peers).items():
+                limit = 10 if facts["id"].startswith("mh") else 1
+                found = " ".join(texts[key] for key in search(question["question"], limit)).lower()
+                is_found = any(answer.lower() in found for answer in question["answers"])
+                yield f"Top-{limit}, {facts['id']}", system, is_found
 
 
 def _report(title: str, scores: Scores) -> None:
@@ -87,7 +95,7 @@ def _report(title: str, scores: Scores) -> None:
     rows = [
         [
             measure,
-            str(len(found["Agent Memory"])),
+            str(len(found[_PUT])),
             *(f"{100 * fmean(values):.1f}" for values in found.values()),
         ]
         for measure, found in sorted(results.items(), key=lambda item: (item[0] != "Recall@10", item[0]))
@@ -100,6 +108,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", nargs="+", choices=[*SETS, "facts"], default=[*SETS, "facts"])
     parser.add_argument("--peers", action="store_true")
+    parser.add_argument("--remember", action="store_true", help="also through remember, with no chat model")
     parser.add_argument("--rerank", action="store_true", help="with the local cross-encoder")
     parser.add_argument("--cache", type=Path, help="keeps vectors between runs")
     args = parser.parse_args()
@@ -109,9 +118,12 @@ def main() -> None:
         with scratch_store(embedder, LocalReranker() if args.rerank else None) as memory:
             if name == "facts":
                 lines = (args.data / "facts" / "updates.jsonl").read_bytes().splitlines()
-                parts = (fact_scores(memory, json.loads(line), for_peers) for line in lines)
+                parts = (fact_scores(memory, json.loads(line), for_peers, args.remember) for line in lines)
             else:
-                parts = (conversation_scores(memory, name, h, for_peers) for h in histories(args.data, name))
+                parts = (
+                    conversation_scores(memory, name, h, for_peers, args.remember)
+                    for h in histories(args.data, name)
+                )
             _report(name, (score for part in parts for score in part))
 
 

@@ -34,8 +34,15 @@ def scratch_store(embedder: Embedder, reranker: Reranker | None = None) -> Itera
         yield memory
 
 
-def load(memory: AgentMemory, name: str, history: History) -> AgentMemory:
+def load(memory: AgentMemory, name: str, history: History, remembers: bool = False) -> AgentMemory:
     space = memory.namespace(name)
+    if remembers:
+        for turn in history["turns"]:
+            fields = {"at": turn["time"], "session": str(turn["session"]), "speaker": turn["speaker"]}
+            if turn["text"].strip():
+                space.remember(turn["text"], key=turn["key"], **fields)
+        space.facts.catch_up()
+        return space
     space.put_many(
         (
             turn["key"],
