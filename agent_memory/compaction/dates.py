@@ -3,8 +3,9 @@
 import re
 from datetime import date
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_MONTH = "|".join(f"{name[:3].title()}(?:{name[3:]})?" for name in _MONTHS)
+from agent_memory.documents.english import MONTHS, month_number
+
+_MONTH = "|".join(f"{name[:3].title()}(?:{name[3:]})?" for name in MONTHS)
 DATE = re.compile(
     r"\b(?P<iso>\d{4}-\d\d(?:-\d\d)?)\b"
     rf"|\b(?:(?P<day>\d\d?)(?:st|nd|rd|th)? )?(?P<month>{_MONTH})\b"
@@ -20,9 +21,7 @@ def parts_of(found: re.Match[str]) -> Parts:
     if found["iso"]:
         year, month, day, *_ = *map(int, found["iso"].split("-")), 0
         return year, month, day
-    month = next(
-        (n for n, name in enumerate(_MONTHS, 1) if name.startswith((found["month"] or "-").lower())), 0
-    )
+    month = month_number(found["month"] or "")
     return int(found["year"] or found["year_alone"] or 0), month, int(found["day"] or found["day_after"] or 0)
 
 

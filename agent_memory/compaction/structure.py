@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from agent_memory.compaction.claims import Claim, implied, lost
+from agent_memory.compaction.claims import LIKELY, Claim, Proof, lost, premise_for
 from agent_memory.compaction.evolution import Evolution
 from agent_memory.compaction.faults import Fault
 from agent_memory.compaction.statements import Statement, statements_of
@@ -30,7 +30,8 @@ def titles_kept(stage: Evolution, said: Sequence[str]) -> Iterator[Claim]:
         )
         for title in sorted(titles[statement.text]) if is_bare else ():
             if terms_of(title) and not terms_of(title) & said_terms:
-                yield implied(f"{title}: {statement.text}", said, lost(title))
+                text = f"{title}: {statement.text}"
+                yield Claim(lost(title), [Proof(premise_for(text, said), text, LIKELY)])
 
 
 def _as_put(stage: Evolution) -> list[Statement]:

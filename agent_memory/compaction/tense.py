@@ -7,7 +7,8 @@ from typing import NamedTuple
 from agent_memory.compaction.dates import DATE
 from agent_memory.compaction.evolution import Evolution
 from agent_memory.compaction.statements import fenced_lines, statements_of
-from agent_memory.compaction.wording import terms_of
+from agent_memory.compaction.vocabulary import Vocabulary
+from agent_memory.compaction.wording import CHANGE, terms_of
 
 _PAST = re.compile(
     r"\b(?:previous(?:ly)?|former(?:ly)?|earlier|(?:up )?until|(?<!is )(?<!are )(?<!be )used to|originally"
@@ -21,12 +22,17 @@ _MAYBE_PAST = re.compile(
     r"|\u2192|->",
     re.IGNORECASE,
 )
-_PRESENT = re.compile(r"\b(?:now|currently|today)\b", re.IGNORECASE)
-_PAST_TITLE = re.compile(
-    r"\W*(?:history|past|before|changes|timeline|old|prior|previous\w*|former\w*|earlier|superseded)\b"
-    r"[\w ]{0,20}\W*",
+_HINT_OF_PAST = re.compile(
+    r"\b(?:\w{2,}ed|did|went|ran|began|took|gave|led|held|came|made|got|kept|paid|\w+cessors?|older|original|initial"
+    r"|history|last|over|gone|given|taken|ago|following|in place of|since|\w+ait|einst)\b",
     re.IGNORECASE,
 )
+_PRESENT = re.compile(r"\b(?:now|currently|today)\b", re.IGNORECASE)
+_PAST_WORD = (
+    r"\W*(?:history|past|before|changes|timeline|old|prior|previous\w*|former\w*|earlier|superseded)\b"
+)
+_PAST_TITLE = re.compile(rf"{_PAST_WORD}[\w ]{{0,20}}\W*", re.IGNORECASE)
+_PAST_LABEL = re.compile(rf"(?!\W*(?:changes|timeline)){_PAST_WORD}[\w ()-]{{0,20}}\**:", re.IGNORECASE)
 _WAS = re.compile(r"\b(?:was|were|had|before)\b", re.IGNORECASE)
 _UNTIL = re.compile(rf"\b[Uu]ntil ({DATE.pattern}|\d\d?:\d\d)")
 _REPLACED = re.compile(r" (?:has |have )?replaced (.{1,120}?)(?= as | for | with |[,;]|\.?$)")
@@ -50,10 +56,15 @@ class Sentence(NamedTuple):
 class Tenses:
     """A word that only earlier versions have, or only the current one, settles what the cues leave open."""
 
-    def __init__(self, stage: Evolution, old_terms: set[str], new_terms: set[str]) -> None:
-        self._stage, self._old_terms, self._new_terms = stage, old_terms, new_terms
+    def __init__(self, stage: Evolution, replaced: set[str]) -> None:
+        """`replaced` are terms of the current text that an append has corrected."""
+        current = Vocabulary(stage.text).terms
+        earlier = Vocabulary("\n".join(entry.statement.text for entry in stage.superseded)).terms
+        self._stage = stage
+        self._old_terms, self._new_terms = earlier - current | replaced, current - earlier - replaced
         self._own_cues = {cue.lower() for cue in _PAST.findall(stage.text)}
         self._wording = {statement.text for statement in stage.current}
+        self._wording |= {entry.statement.text for entry in stage.superseded}
 
     def sentences_of(self, text: str) -> Iterator[Sentence]:
         for part, is_past in _parts(text, self._stage):
@@ -66,6 +77,12 @@ class Tenses:
                     yield self._split(statement.text)
 
     def _split(self, whole: str) -> Sentence:
+        if (
+            _PAST_LABEL.match(whole)
+            and not _PRESENT.search(whole)
+            and whole.partition(":")[0] not in self._stage.text
+        ):
+            return Sentence("", [whole], whole)
         past: list[str] = []
 
         def without_aside(found: re.Match[str]) -> str:
@@ -120,6 +137,11 @@ class Tenses:
     def _is_old(self, text: str) -> bool:
         terms = terms_of(text)
         return len(terms & self._old_terms) > len(terms & self._new_terms)
+
+
+def may_tell_of_the_past(text: str) -> bool:
+    """Errs towards yes: it only decides whether the judge is asked."""
+    return any(cue.search(text) for cue in (_PAST, _MAYBE_PAST, _HINT_OF_PAST, CHANGE))
 
 
 def _without_deadlines(clause: str, current: str) -> str:

@@ -5,6 +5,8 @@ from functools import lru_cache
 
 import Stemmer
 
+from agent_memory.documents.english import NUMBERS
+
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(
     rf"https?://[^\s<>()\[\]\"'`]*[\w/]|[{_IDEOGRAPHS}]"
@@ -13,8 +15,7 @@ _TOKEN = re.compile(
 _CONTRACTION = re.compile(r"['\u2019](?:s|m|re|ve|ll|d)\b|(?:\b(?:ca|wo))?n['\u2019]t\b", re.IGNORECASE)
 _CODE_SPAN = re.compile(r"`([^`]+)`")
 _AMOUNT = re.compile(r"(?<![\w.])(\d[\d.,]*+)([ -]?)([^\W\d]{1,12})\b")
-_NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
-_NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split())}
+_NUMBERS = {word: str(number) for number, word in enumerate(NUMBERS)}
 
 NEGATION = re.compile(r"\b(?:not|no|never|cannot|without|neither|nor|none)\b|n['\u2019]t\b", re.IGNORECASE)
 
@@ -23,7 +24,9 @@ CHANGE = re.compile(
     r"(?<![/`.])\b(?:now|instead|no longer|any ?more|actually|correction|update\w*|chang\w+|mov\w+|switch\w+"
     r"|raised|lowered|increased|reduced|exten[ds]\w+|delayed|postponed|rescheduled|pushed|renamed|replac\w+"
     r"|cancell?ed|stopped|quit|took over|taken over|again|fixed|repaired|resolved|reassigned|done|finished"
-    r"|completed|closed|cleared|lifted|approved)\b",
+    r"|completed|closed|cleared|lifted|approved|(?:up|down)graded|migrated|gone|left|no more|after all"
+    r"|bumped|dropped|removed|revised|promoted|ended|retired|sold|became|from now on|turns? out|scratch that"
+    r"|(?:went|gone) (?:up|down)|rose|fell|grew|wrong|mistake\w*|retest\w*)\b",
     re.IGNORECASE,
 )
 

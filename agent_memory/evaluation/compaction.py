@@ -2,7 +2,6 @@
 
 import random
 import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import NamedTuple
@@ -13,13 +12,12 @@ from agent_memory.errors import InvalidInputError
 from agent_memory.evaluation.facts import facts_in, held_by, invented_in, spoken_as_current
 from agent_memory.evaluation.histories import Edition, Histories
 from agent_memory.memory import AgentMemory
+from agent_memory.progress import Progress
 from agent_memory.store.lsm.config import LSMConfig
 
 _MAX_QUESTIONS = 300
 _MAX_QUESTION_CHARS = 300
 _HITS = 3
-
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True, slots=True)

@@ -204,6 +204,59 @@ def test_a_title_may_go_only_if_its_meaning_stays(items, is_accepted):
     assert merge(ScriptedChat(f"{RUST} {items}"), history).fell_back != is_accepted
 
 
+@pytest.mark.parametrize(
+    ("current", "answer", "is_accepted"),
+    [
+        ("Retro is at 16:00.", "Retro is at 4 pm.", True),
+        ("Retro is at 16:00.", "Retro is at 4 am.", False),
+        ("Launch is on 2026-06-30.", "Launch is on June 30, 2026.", True),
+        ("Launch is on 2026-06-30.", "Launch is on June 3, 2026.", False),
+        ("The trial lasts 14 days.", "The trial lasts two weeks.", True),
+        ("The trial lasts 14 days.", "The trial lasts three weeks.", False),
+        ("The budget is $14,000.", "The budget is $14k.", True),
+        ("Alex has a visa for India.", "Alex has an Indian visa.", True),
+        ("Alex has a son.", "Alex has a six-year-old son.", False),
+        ("It needs Python 3.10.", "It needs Python 3.1.", False),
+        ("Run `wait 60s` first.", "Run `wait 1min` first.", False),
+        ("Backups are encrypted.", "Previously: Backups are encrypted.", False),
+        ("Backups are encrypted.", "Backups are encrypted (no longer).", False),
+    ],
+)
+def test_a_value_may_be_respelled_but_not_changed(current, answer, is_accepted):
+    history = versions(("2025-01-10", GO), ("2026-03-01", f"{RUST} {current}"))
+    assert merge(ScriptedChat(f"{RUST} {answer}"), history).fell_back != is_accepted
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_accepted"),
+    [
+        ("Pages go through Opsgenie. The days of PagerDuty are over.", True),
+        ("Pages go through PagerDuty, the successor to Opsgenie.", False),
+        ("Pages go through Opsgenie. Pages are also routed through PagerDuty.", False),
+    ],
+)
+def test_the_past_may_be_told_in_any_words_but_not_as_current(answer, is_accepted):
+    history = versions(
+        ("2025-01-10", "Pages go through PagerDuty."), ("2026-03-01", "Pages go through Opsgenie.")
+    )
+    assert merge(ScriptedChat(answer), history).fell_back != is_accepted
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_accepted"),
+    [
+        ("The club meets at Juniper Cafe on Tuesdays. It met at the library until October 2025.", True),
+        ("The club meets at Juniper Cafe. It met at the library until October 2025.", False),
+    ],
+)
+def test_a_new_place_does_not_replace_a_weekday(answer, is_accepted):
+    history = versions(
+        ("2025-01-10", "The club meets at the library on Tuesdays."),
+        ("2025-10-01", "The club now meets at Juniper Cafe instead of the library.", "append"),
+    )
+    assert merge(ScriptedChat(answer), history).fell_back != is_accepted
+
+
 def test_the_retry_names_the_fault():
     chat = ScriptedChat(GO, FAITHFUL)
     result = merge(chat)
