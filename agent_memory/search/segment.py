@@ -91,6 +91,17 @@ class Segment:
         docs = self.docs["turn"].nonzero()[0]
         return docs[self.docs["turn"][docs].argsort()]
 
+    def states_labelled(self, low: str, high: str) -> Array:
+        """Those with a label in this range. With repeats."""
+        labels, states = self._states_by_label
+        first, last = (np.int32(bisect_left(self.labels, bound)) for bound in (low, high))
+        return states[labels.searchsorted(first) : labels.searchsorted(last)]
+
+    @lazy
+    def _states_by_label(self) -> tuple[Array, Array]:
+        order = self.fields["label"].argsort(kind="stable")
+        return self.fields["label"][order], self.fields["state"][order]
+
     @lazy
     def speakers(self) -> frozenset[int]:
         return frozenset(self.docs["speaker"].tolist()) - {0}

@@ -5,7 +5,7 @@ import os
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,11 +15,11 @@ from agent_memory.search.arrays import Array, Mask, largest
 MIN_QUANTISED = 4096
 """Below this an exact scan is as fast, and spares the import of FAISS."""
 
-_TRAINING_VECTORS = 8192
+_TRAINING_VECTORS, _TRAINING_ROUNDS = 2048, 6
 _CHUNK_VECTORS = 8192
-_SPARE_CODES, _VECTORS_PER_SPARE_CODE = 64, 600
+_SPARE_CODES, _VECTORS_PER_SPARE_CODE = 64, 500
 """The shortlist's margin. The more vectors there are, the more a code's error can put ahead of a near one."""
-_CODES_PER_READ = 64
+_CODES_PER_READ = 200
 """Scanning this many codes through a selector takes as long as reading one vector."""
 _SHARE_READ_SINGLY, _MAX_RESIDENT_BYTES = 0.5, 256 * 1024 * 1024
 """Once a segment has served this share of its vectors one by one, it is worth keeping them in memory."""
@@ -147,7 +147,12 @@ def quantise(matrix: Array) -> Array:
     import faiss
 
     # Without the rotation, an embedder that packs its meaning into a few dimensions loses half its hits.
-    index = faiss.index_factory(matrix.shape[1], "HR,RaBitQfs", faiss.METRIC_INNER_PRODUCT)
+    # Distance ranks unit vectors as their cosine does, and is not thrown by a large part that all share.
+    padded_dimensions = 1 << (matrix.shape[1] - 1).bit_length()
+    index: Any = faiss.index_factory(
+        matrix.shape[1], f"HR,PQ{max(padded_dimensions // 4, 1)}x4fs", faiss.METRIC_L2
+    )
+    cast(Any, faiss.downcast_index(index.index)).pq.cp.niter = _TRAINING_ROUNDS
 
     def encode(_: None) -> None:
         index.train(matrix[:: len(matrix) // _TRAINING_VECTORS + 1])

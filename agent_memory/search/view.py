@@ -1,6 +1,5 @@
 """A namespace's index at one moment: segments in order, each key belonging to the last that has it."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -82,11 +81,9 @@ class Part:
         segment = self.segment
         states = _counts_at(segment.states, as_of)
         for condition in where:
-            wanted = np.zeros(len(segment.labels), np.bool_)
-            for low, high in condition.ranges:
-                wanted[bisect_left(segment.labels, low) : bisect_left(segment.labels, high)] = True
             holds = np.full(len(states), condition.negated)
-            holds[segment.fields["state"][wanted.take(segment.fields["label"])]] = not condition.negated
+            for low, high in condition.ranges:
+                holds[segment.states_labelled(low, high)] = not condition.negated
             states = states & holds
         docs = np.zeros(len(self.alive), np.bool_)
         docs[segment.states["doc"][states]] = True
