@@ -66,9 +66,9 @@ def remember(args: Namespace) -> Result:
         lines += filter(None, [status["delayed_by"] or memory.stats()["cognition"]["delayed_by"]])
         facts = [fact for key in keys for fact in memory.facts.list(source=key, history=True)]
         faults = {key: fault for each in keys for key, fault in memory.facts.faults(each).items()}
+    lines += (f"{key}: {fault}" for key, fault in faults.items())
     lines += map(fact_text, facts[:_MAX_SHOWN])
     lines += [f"And {len(facts) - _MAX_SHOWN:,} more: see `facts`."] if len(facts) > _MAX_SHOWN else []
-    lines += [*(f"{key}: {fault}" for key, fault in faults.items())]
     return Result({"keys": keys, "facts": facts, "faults": faults}, "\n".join(lines))
 
 

@@ -1,19 +1,24 @@
 """Answers a question from the evidence, with citations, or says why not."""
 
 import re
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from itertools import accumulate
 from typing import Any
 
 from pydantic import BaseModel
 
 from agent_memory.cognition import evidence as evidence_for
 from agent_memory.cognition import recall, rules
-from agent_memory.cognition.answer import Answer, Exhibit
+from agent_memory.cognition.answer import Answer, Evidence, Exhibit
 from agent_memory.cognition.extraction.grounding import names_and_numbers
 from agent_memory.cognition.mind import Mind
 from agent_memory.compaction.dates import DATE
 from agent_memory.compaction.statements import statements_of
 from agent_memory.compaction.wording import specifics_of, terms_of
 from agent_memory.documents.english import WEEKDAYS
+from agent_memory.models.chat import Model, PromptTooLongError, estimate_tokens
 from agent_memory.models.config import ASK
 from agent_memory.models.structured import Text, UnusableAnswerError, answer_of
 from agent_memory.search.request import Request
@@ -50,53 +55,58 @@ def ask(mind: Mind, namespace: str, request: Request) -> Answer:
     warnings = [
         " ".join(f"These contradict each other: {each.text}".split()) for each in evidence.contradictions
     ]
-    warnings += rules.actions(evidence.rules, "warn_contradiction")
-    if not evidence.memories:
-        return Answer(None, evidence, warnings=tuple(warnings), note="no memory bears on the question")
-    if (model := mind.model(ASK, namespace)) is None:
-        return Answer(
-            None,
-            evidence,
-            warnings=tuple(warnings),
-            note="an answer needs a chat model; this is the evidence",
-        )
-
-    shown = _fitting(
-        evidence.memories, 2 * max(model.context_tokens - _MAX_TOKENS, model.context_tokens // 3)
+    unanswered = Answer(
+        None, evidence, warnings=(*warnings, *rules.actions(evidence.rules, "warn_contradiction"))
     )
+    if not evidence.memories:
+        return replace(unanswered, note="no memory bears on the question")
+    if (model := mind.model(ASK, namespace)) is None:
+        return replace(unanswered, note="an answer needs a chat model; this is the evidence")
     now = request.now or request.as_of or mind.shelf(namespace).now
+    try:
+        reply = _reply_within_context(model, request.query, now, evidence)
+    except UnusableAnswerError as error:
+        return replace(unanswered, note=str(error))
+
+    noticed = filter(None, [reply.contradiction.strip()])
+    answer = replace(unanswered, reasoning=reply.reasoning, warnings=(*unanswered.warnings, *noticed))
+    if not reply.is_answerable:
+        return replace(answer, note="the memories do not say enough")
+    citations = tuple(evidence.memories[number - 1].key for number in reply.cited)
+    return replace(answer, text=reply.answer.strip(), citations=citations)
+
+
+def _reply_within_context(model: Model, question: str, now: datetime, evidence: Evidence) -> _Reply:
+    """The best hits get the room first. If the server finds the prompt too long, the worse half goes."""
+    best_first = sorted(evidence.memories, key=lambda each: each.rank or len(evidence.memories))
+    sizes = accumulate(estimate_tokens(str(_as_data(each))) for each in best_first)
+    count = max(sum(size <= model.context_tokens // 2 for size in sizes), 1)
+    while True:
+        try:
+            return _reply(
+                model, question, now, evidence, sorted(best_first[:count], key=lambda each: each.number)
+            )
+        except PromptTooLongError:
+            if not (count := count // 2):
+                raise
+
+
+def _reply(model: Model, question: str, now: datetime, evidence: Evidence, shown: list[Exhibit]) -> _Reply:
+    inferences = [insight.text for insight in evidence.insights]
     data = {
         "today": f"{now:%A %Y-%m-%d}",
-        "memories": [_as_data(each) for each in shown.values()],
-        "inferences": [insight.text for insight in evidence.insights],
-        "question": request.query,
+        "memories": [*map(_as_data, shown)],
+        "inferences": inferences,
+        "question": question,
     }
     # Rules are the application's own words, and so may be instructions.
     instructions = "\n".join([_INSTRUCTIONS, *rules.actions(evidence.rules, "append_system_prompt")])
-    texts = [f"{each.speaker} {each.key} {each.text} {each.remarks}" for each in shown.values()]
-    texts += (insight.text for insight in evidence.insights)
-    known = terms_of("\n".join([instructions, request.query, *WEEKDAYS, *texts]))
-    try:
-        max_tokens = min(_MAX_TOKENS, model.context_tokens // 3)
-        reply = answer_of(
-            model.chat, instructions, data, _Reply, max_tokens, lambda reply: _fault_in(reply, shown, known)
-        )
-    except UnusableAnswerError as error:
-        return Answer(None, evidence, warnings=tuple(warnings), note=str(error))
-    warnings += filter(None, [reply.contradiction.strip()])
-    if not reply.is_answerable:
-        return Answer(None, evidence, (), reply.reasoning, tuple(warnings), "the memories do not say enough")
-    citations = tuple(shown[number].key for number in reply.cited)
-    return Answer(reply.answer.strip(), evidence, citations, reply.reasoning, tuple(warnings))
-
-
-def _fitting(memories: list[Exhibit], room_chars: int) -> dict[int, Exhibit]:
-    """By number. The best hits get the room first."""
-    chosen: list[Exhibit] = []
-    for each in sorted(memories, key=lambda each: each.rank or len(memories)):
-        if (room_chars := room_chars - len(each.text) - 80) >= 0 or not chosen:
-            chosen.append(each)
-    return {each.number: each for each in memories if each in chosen}
+    texts = (f"{each.speaker} {each.key} {each.text} {each.remarks}" for each in shown)
+    known = terms_of("\n".join([instructions, question, *WEEKDAYS, *texts, *inferences]))
+    check = partial(_fault_in, numbers={each.number for each in shown}, known=known)
+    return answer_of(
+        model.chat, instructions, data, _Reply, min(_MAX_TOKENS, model.context_tokens // 4), check
+    )
 
 
 def _as_data(exhibit: Exhibit) -> dict[str, Any]:
@@ -110,13 +120,13 @@ def _as_data(exhibit: Exhibit) -> dict[str, Any]:
     return data | {name: value for name, value in optional.items() if value}
 
 
-def _fault_in(reply: _Reply, shown: dict[int, Exhibit], known: set[str]) -> str | None:
+def _fault_in(reply: _Reply, numbers: set[int], known: set[str]) -> str | None:
     """Numbers and dates may be worked out, so only names must be in the evidence."""
     if not reply.is_answerable:
         return None
     if not (reply.answer.strip() and reply.cited):
         return "it has no answer, or cites no memory"
-    if not set(reply.cited) <= shown.keys():
+    if not set(reply.cited) <= numbers:
         return "it cites a memory that is not there"
     for statement in statements_of(DATE.sub("then", _CITATION.sub("", reply.answer))):
         is_bare = statement.text.count(" ") == 0 and statement.text.strip(".!").lower() not in ("yes", "no")

@@ -137,6 +137,7 @@ def test_a_message_that_starts_like_front_matter_sets_no_fields(memory, start, o
     [
         (None, '{"db": {"hosts": ["a.example.com"], "tls": true, "proxy": null}}'),
         ("json", '\ufeff{"db": {"hosts": ["a.example.com"], "tls": true}}'),
+        (None, '```toml\r[db]\rhosts = ["a.example.com"]\rtls = true\r```\r'),
         ("yaml", "---\r\ndb:\r\n  hosts: [a.example.com]\r\n  tls: true\r\n"),
         (None, '# Settings\n[db]\nhosts = ["a.example.com"]\ntls = true\n'),
     ],

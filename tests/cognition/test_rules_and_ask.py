@@ -2,6 +2,7 @@ import pytest
 from mind_support import keys, texts, told
 
 from agent_memory import InvalidInputError, ModelError
+from agent_memory.models.chat import PromptTooLongError
 
 
 @pytest.fixture
@@ -172,3 +173,14 @@ def test_a_providers_failure_is_an_error(thinker, model):
     model.will("ask", ModelError("outage"))
     with pytest.raises(ModelError, match="outage"):
         thinker.ask("Where does Alice live?")
+
+
+def test_a_prompt_that_is_too_long_is_halved_and_keeps_the_best(thinker, model):
+    thinker.put_many({f"k/{n}": f"Cat {n} sleeps." for n in range(7)} | {"best": "Alice lives in Oslo."})
+    model.will(
+        "ask",
+        PromptTooLongError("too long"),
+        lambda data: answered("Oslo.", [data["memories"][-1]["memory"]]),
+    )
+    assert thinker.ask("Where does Alice live?").citations == ("best",)
+    assert [len(data["memories"]) for data in model.data["ask"]] == [8, 4]

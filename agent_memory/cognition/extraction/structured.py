@@ -19,6 +19,7 @@ _LOOKS_LIKE = {
     "toml": re.compile(r"(?:\s*+#.*+)*+\s*+\[\[?[\w.-]+\]\]?\s*\n"),
     "json": re.compile(r"\s*[{\[]"),
 }
+_FENCED = re.compile(r"```(json|yaml|toml) *\n(.*)\n```", re.DOTALL)
 _DEPENDENCY_TABLES = ("dependencies", "dev-dependencies", "build-dependencies", "devDependencies")
 _WEB_LINK = re.compile(r"(?<!!)\[([^\[\]]{1,200})\]\((https?://[^()\s]+)[^()]*\)")
 _FENCE_LANGUAGE = re.compile(r"^ {0,3}(?:```|~~~)+ *([\w+#-]+)", re.MULTILINE)
@@ -26,7 +27,13 @@ _FENCE_LANGUAGE = re.compile(r"^ {0,3}(?:```|~~~)+ *([\w+#-]+)", re.MULTILINE)
 
 def read_data(findings: Findings, origin: Origin, text: str, format: str | None) -> bool:
     """Says whether the text is data. One that should be and is not has its fault noted."""
-    text = text.removeprefix("\ufeff")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if (
+        (fenced := _FENCED.fullmatch(text.strip()))
+        and format in (None, fenced[1])
+        and "\n```" not in fenced[2]
+    ):
+        format, text = fenced[1], fenced[2]
     kind = format or next((kind for kind, start in _LOOKS_LIKE.items() if start.match(text)), None)
     if kind not in _LOADERS:
         return False
@@ -79,7 +86,7 @@ def _leaves(data: object) -> Iterator[tuple[str, str]]:
             waiting += ((f"{path}.{name}" if path else name, value[name]) for name in reversed(value))
         elif isinstance(value, list):
             waiting += reversed([(f"{path}[{index}]", item) for index, item in enumerate(value[:MAX_FACTS])])
-        elif value is not None:
+        elif value not in (None, ""):
             written = json.dumps(value) if isinstance(value, bool) else str(value)
             yield _encodable(path), _encodable(written)
 
