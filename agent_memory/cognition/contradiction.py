@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, get_args
 
-from agent_memory.cognition.fact import Fact
+from agent_memory.cognition.fact import Fact, Recommendation
 from agent_memory.cognition.record import Record, digest
 
-Recommendation = Literal["keep", "replace", "merge", "ask"]
 Resolution = Literal["keep", "replace", "merge", "superseded"]
 
 
@@ -42,9 +41,13 @@ class Contradiction(Record):
         return self.merged_into or self.sources[self.resolution != "keep"]
 
     def pointers(self) -> dict[str, str]:
-        folders = [f"disputes/{claim.partition('/')[0]}" for claim in self.claims]
+        folders = list(map(folder_of, self.claims))
         folders += [f"uses/{digest(self.merged_into)}"] if self.merged_into else []
         return {f"{folder}/{digest(self.id)}": self.id for folder in folders}
+
+
+def folder_of(claim: str) -> str:
+    return f"disputes/{digest(claim)}"
 
 
 def between(

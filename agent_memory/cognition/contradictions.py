@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Literal
 
 from agent_memory.checks import check_choice
-from agent_memory.cognition import consolidation, enrichment, intake, standing
+from agent_memory.cognition import consolidation, enrichment, intake, reconcile, standing
 from agent_memory.cognition.contradiction import Contradiction
 from agent_memory.cognition.extraction.names import entity_id
 from agent_memory.cognition.fact import Fact
@@ -55,10 +55,9 @@ class Contradictions(Feature):
             found = replace(_open(edit, id), status="resolved", resolution=chosen)
             for write in writes:
                 self._mind.store.write(self._namespace, [write])
+                enrichment.refresh(edit, write.key)
                 found = replace(found, merged_into=write.key, sources=(*found.sources, write.key))
             found = _closed(edit, found, reason)
-            for write in writes:
-                enrichment.refresh(edit, write.key)
         if chosen == "merge" and text is None and found.sources[0] != found.sources[1]:
             consolidation.merge(self._mind, self._shelf(), found.sources[:2])
         return found
@@ -99,9 +98,10 @@ def _open(shelf: Shelf, id: str) -> Contradiction:
 
 
 def _closed(edit: Edit, found: Contradiction, reason: str | None) -> Contradiction:
-    rivals = (edit.load(Fact, id) for claim in found.claims for _, _, id in standing.on_topic(edit, claim))
+    rivals = (edit.load(Fact, entry.id) for claim in found.claims for entry in standing.on_topic(edit, claim))
     through_seq = max((fact.seq for fact in rivals if fact), default=0)
     edit.save(found := replace(found, reason=reason, closed_at=edit.now, through_seq=through_seq))
+    reconcile.review(edit, found.claims)  # The winner may have other rivals.
     return found
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from agent_memory.cognition import fading, reconcile, standing
 from agent_memory.cognition.contradiction import Contradiction
-from agent_memory.cognition.extraction import dates, wording
+from agent_memory.cognition.extraction import dates, tone, wording
 from agent_memory.cognition.extraction.by_rules import MACHINES, Source, findings_in, source_of
 from agent_memory.cognition.extraction.findings import Findings
 from agent_memory.cognition.fact import BY_RULES, FACT_TYPES, Fact
@@ -19,7 +19,6 @@ from agent_memory.cognition.vitals import STABILITY_DAYS, vitals_id, vitals_id_o
 
 _PROTECTED_TYPES = ("profile", "episode", "schedule")
 _MAX_FOLDED_CHARS = 20_000
-_MAX_UNCOVERED_CHARS = 12
 
 
 def refresh(edit: Edit, key: str) -> None:
@@ -59,20 +58,21 @@ def record(edit: Edit, source: Source, findings: Findings, waits_for_model: bool
         ties=tuple(findings.ties),
         links=tuple(findings.links.items()),
         titles=tuple(findings.titles),
+        short_names=tuple(findings.short_names),
         remembered=source.is_remembered,
         session=source.session,
         size_bytes=sum(len(part.text.encode()) for part in edit.parts(key)) * source.is_remembered,
         wording=_wording_of(source) if source.is_remembered else "",
-        is_covered=bool(findings.facts) and findings.uncovered_chars <= _MAX_UNCOVERED_CHARS,
+        is_covered=bool(findings.facts) and findings.is_covered,
         is_protected=source.metadata.get("protected") is True
         or source.metadata.get("type") in _PROTECTED_TYPES,
         waits_for_model=waits_for_model,
         fault=findings.fault,
     )
     save_reading(edit, key, reading)
-    facts = [finding.fact for finding in findings.facts.values()]
-    for finding in findings.facts.values():
-        reconcile.add(edit, finding)
+    facts = list(findings.facts.values())
+    for fact in facts:
+        reconcile.add(edit, fact)
     if any(fact.by != BY_RULES for fact in facts):
         edit.save(replace(edit.overview, has_model_facts=True))
 
@@ -105,12 +105,12 @@ def save_reading(edit: Edit, key: str, new: Reading | None) -> None:
 
 def drop_fact(edit: Edit, id: str) -> None:
     if fact := edit.load(Fact, id):
-        for claim in fact.claims:
-            for dispute_id in list(standing.dispute_ids(edit, claim)):
-                if (dispute := edit.load(Contradiction, dispute_id)) and id in dispute.facts:
-                    edit.drop(dispute)
+        for dispute in standing.stored_disputes(edit, fact):
+            if id in dispute.facts:
+                edit.drop(dispute)
         fading.unwatch(edit, vitals_id(id))
         edit.drop(fact)
+        reconcile.review(edit, fact.claims)  # Another memory may say what it did.
 
 
 def drop_insight(edit: Edit, id: str) -> None:
@@ -153,10 +153,11 @@ def _withdraw_uses(edit: Edit, key: str, keeps_own: bool) -> list[str]:
 
 
 def _wording_of(source: Source) -> str:
-    """With its dates spelled out, since "I ran today" says something else tomorrow."""
-    if len(source.text) > _MAX_FOLDED_CHARS or source.metadata.get("format"):
-        return digest(source.text)
-    texts = (
-        dates.spelled_out(text, dates.mentioned_in(text, origin.at, False)) for origin, text in source.parts
+    """With its day if that matters, since "I ran today" and "Took my pills" say something else tomorrow."""
+    origin, text = source.parts[-1][0], source.text
+    if len(text) > _MAX_FOLDED_CHARS or source.metadata.get("format") or "\n" in text.strip():
+        return digest(origin.person, text.strip())  # Its layout may matter too.
+    is_dated = tone.tells_of_an_occasion(text) or any(
+        each.label for each in dates.mentioned_in(text, origin.at, False)
     )
-    return digest(source.parts[0][0].person, *map(str, wording.gist_of(" ".join(texts))))
+    return digest(origin.person, str(origin.at.date()) * is_dated, *map(str, wording.gist_of(text)))

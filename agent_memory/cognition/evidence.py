@@ -10,10 +10,9 @@ from agent_memory.cognition.extraction.names import entity_id
 from agent_memory.cognition.graph import chains, profiles
 from agent_memory.cognition.mind import Mind
 from agent_memory.cognition.shelf import Shelf
-from agent_memory.search import context, retrieval, where
+from agent_memory.search import context, retrieval
 from agent_memory.search.hits import Hit, Hits
 from agent_memory.search.request import Request
-from agent_memory.store.keys import is_under
 
 _CHANNELS = ("keywords", "vectors", "exact token", "facts", "graph", "links", "reranker")
 _REASONS = {
@@ -36,7 +35,7 @@ _MAX_REASONS = 3
 
 
 def gathered(mind: Mind, request: Request, hits: Hits) -> Evidence:
-    shelves = {name: mind.shelf(name) for name in request.namespaces}
+    shelves = {name: mind.filtered(name, request) for name in request.namespaces}
     by_channel = {name: sorted((hit.why.get(name, 0) for hit in hits), reverse=True) for name in _CHANNELS}
     found = {}
     for rank, hit in enumerate(hits, 1):
@@ -48,10 +47,10 @@ def gathered(mind: Mind, request: Request, hits: Hits) -> Evidence:
         found[hit.namespace, hit.key] = replace(_exhibit(hit, _reasons(hit)), rank=rank, channel_ranks=ranks)
 
     if hits and not request.as_of:
-        shelf, conditions = shelves[hits[0].namespace], where.parse(request.where)
+        shelf = shelves[hits[0].namespace]
         for key, about, why in _background(shelf, request.query, hits):
-            is_wanted = (shelf.namespace, key) not in found and is_under(key, request.prefix or "")
-            if is_wanted and (more := retrieval.hit_on(mind.store, shelf.namespace, key, about, conditions)):
+            is_wanted = (shelf.namespace, key) not in found
+            if is_wanted and (more := retrieval.hit_on(mind.store, shelf.namespace, key, about)):
                 found[shelf.namespace, key] = _exhibit(more, why)
 
     in_time_order = sorted(

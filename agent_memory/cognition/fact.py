@@ -15,7 +15,11 @@ FACT_TYPES: tuple[FactType, ...] = get_args(FactType)
 Status = Literal["current", "disputed", "duplicate", "superseded", "expired", "upcoming"]
 State = Literal["active", "stale", "archived", "deleted"]
 
+Recommendation = Literal["keep", "replace", "merge", "ask"]
+
 BY_RULES = "rules"
+UPDATES, CONTESTS_VALUES, CONTESTS_DENIALS = "", "v", "d"
+"""A stance, of which the last two combine: what a fact does to an older one that it conflicts with."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,6 +51,10 @@ class Fact(Record):
     """When it was last known to hold, if that is before it was said: "I moved to Rome in 2010"."""
     claims: tuple[str, ...] = field(default=(), repr=False)
     """Each is `topic/value`, as digests. Facts on one topic repeat, update or contradict each other."""
+    stances: tuple[str, ...] = field(default=(), repr=False)
+    """One for each claim."""
+    recommended: Recommendation | None = field(default=None, repr=False)
+    """A model's advice on the contradiction that it is in."""
     detail: str = field(default="", repr=False)
     """A digest of what it says beyond its claims."""
 
@@ -78,8 +86,9 @@ class Fact(Record):
     def pointers(self) -> dict[str, str]:
         name = f"{self.rank}-{digest(self.id)[:8]}"
         found = {f"uses/{digest(key)}/{digest(self.id)}": self.id for key in self.sources[1:]}
-        for topic, _, value in (claim.partition("/") for claim in self.claims):
-            found[f"topics/{topic}/{name}"] = f"{value} {self.detail} {self.id}"
+        for claim, stance in zip(self.claims, self.stances, strict=True):
+            topic, _, value = claim.partition("/")
+            found[f"topics/{topic}/{name}"] = f"{value} {stance} {self.detail} {self.id}"
         if self.subject and self.relation and self.object:
             found |= graph.of_edge(self.subject, self.relation, self.object, self.id, self.rank)
         return found
@@ -97,3 +106,8 @@ def claim_of(topic: tuple[str, ...], value: str = "", is_denied: bool = False) -
 def in_conflict(value: str, other: str) -> bool:
     """A topic has one value at a time. Denying one value says nothing of another."""
     return value != other and (value[1:] == other[1:] or value[0] == other[0] == "+")
+
+
+def is_contested(stance: str, value: str, older_value: str) -> bool:
+    """Of two values in conflict: whether the newer contradicts the older, rather than updates it."""
+    return (CONTESTS_DENIALS if value[1:] == older_value[1:] else CONTESTS_VALUES) in stance

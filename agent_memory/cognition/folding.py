@@ -24,10 +24,9 @@ def folded(shelf: Shelf, hits: list[Hit], request: Request) -> list[Hit]:
             if other and other != hit.key and other in kept:
                 kept[other] = _absorbing(kept[other], kept.pop(hit.key))
 
-    is_filtered = bool(request.prefix or request.where)
     for key in list(kept):
         for merge in consolidation.merges_of(shelf, key) if key in kept else ():
-            if dreams.is_recalled(shelf, merge) and (not is_filtered or set(merge.sources) <= kept.keys()):
+            if dreams.is_recalled(shelf, merge):
                 others = [other for other in merge.sources if other != key]
                 duplicates = (*kept[key].duplicates, *others)
                 facts = (
@@ -51,4 +50,5 @@ def _repeated_by(hit: Hit, reading: Reading) -> str | None:
 def _absorbing(hit: Hit, duplicate: Hit) -> Hit:
     if duplicate.log_odds > hit.log_odds:
         hit = hit.plus("duplicate", duplicate.log_odds - hit.log_odds)
-    return replace(hit, duplicates=(*hit.duplicates, duplicate.key, *duplicate.duplicates))
+    duplicates = (*hit.duplicates, duplicate.key, *duplicate.duplicates)
+    return replace(hit, duplicates=duplicates, also_at=(*hit.also_at, duplicate.updated, *duplicate.also_at))

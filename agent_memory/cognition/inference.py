@@ -8,12 +8,12 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, Field
 
 from agent_memory.cognition import contradiction, enrichment, reconcile, standing
-from agent_memory.cognition.contradiction import Contradiction, Recommendation
+from agent_memory.cognition.contradiction import Contradiction
 from agent_memory.cognition.extraction import wording
 from agent_memory.cognition.extraction.by_rules import Source
-from agent_memory.cognition.extraction.findings import MAX_FACT_CHARS, finding_of
+from agent_memory.cognition.extraction.findings import MAX_FACT_CHARS, fact_of
 from agent_memory.cognition.extraction.grounding import names_and_numbers
-from agent_memory.cognition.fact import Fact
+from agent_memory.cognition.fact import Fact, Recommendation
 from agent_memory.cognition.insight import DreamKind, Insight
 from agent_memory.cognition.mind import Mind
 from agent_memory.cognition.record import digest
@@ -149,7 +149,7 @@ def _fact_for(edit: Edit, note: Source, quote: str) -> Fact | None:
     for fact in filter(None, (standing.settled(edit, id) for id in reading.facts)):
         if fact.claims and 2 * len(terms & terms_of(fact.text)) > len(terms):
             return fact if fact.stands else None
-    fact = finding_of(note.parts[-1][0], quote).fact
+    fact = fact_of(note.parts[-1][0], quote)
     edit.save(fact)
     enrichment.save_reading(
         edit, note.key, replace(reading, facts=tuple(dict.fromkeys([*reading.facts, fact.id])))

@@ -45,23 +45,24 @@ def writes_of(
     if key is not None:
         check_key(key)
     # Sorts by time, and within a millisecond by this process's count.
-    name = key or f"{KEY_PREFIX}{int(clock() * 1000):011x}{next(_count) % 4096:03x}{os.urandom(4).hex()}"
+    id = f"{int(clock() * 1000):011x}{next(_count) % 4096:03x}{os.urandom(4).hex()}"
     if isinstance(content, str):
         check_text(content)
         if not content or content.isspace():
             raise InvalidInputError("there is nothing to remember: the text is empty")
-        return [_write(clock, name, content, at, fields)]
+        return [_write(clock, key or KEY_PREFIX + id, content, at, fields)]
     if isinstance(content, bytes | Mapping) or not isinstance(content, Iterable):
         raise InvalidTypeError(f"remember takes a text or a list of messages, not {type(content).__name__}")
 
-    writes, messages = [], list(content)
+    # Under a new id even with a key, so that later messages of a conversation never replace earlier ones.
+    writes, messages, folder = [], list(content), f"{key}/{id}" if key else KEY_PREFIX + id
     for index, message in enumerate(messages):
         try:
             text, own_fields = _parts_of(message)
             if text.strip():  # A message that only calls a tool has none.
-                own_key = f"{name}/{index:0{max(len(str(len(messages))), 3)}d}"
+                own_key = f"{folder}/{index:0{max(len(str(len(messages))), 3)}d}"
                 check_key(own_key)
-                own_fields = {"session": name.removeprefix(KEY_PREFIX), **fields, **own_fields}
+                own_fields = {"session": key or id, **fields, **own_fields}
                 writes.append(_write(clock, own_key, text, message.get("at", at), own_fields))
         except InvalidInputError as error:
             raise type(error)(f"message {index}: {error}") from None

@@ -14,6 +14,9 @@ from agent_memory.cognition.tally import Tally
 from agent_memory.errors import StoreError
 from agent_memory.models.chat import Model
 from agent_memory.progress import Progress
+from agent_memory.search import front_matter, labels, where
+from agent_memory.search.request import Request
+from agent_memory.store.keys import is_under
 
 
 class Mind:
@@ -26,6 +29,18 @@ class Mind:
 
     def shelf(self, namespace: str) -> Shelf:
         return Shelf(self.store, namespace, now(self.parts.clock))
+
+    def filtered(self, namespace: str, request: Request) -> Shelf:
+        """As a search with this request may see it."""
+        conditions = where.parse(request.where)
+
+        def admits(key: str, text: str) -> bool:
+            found = labels.of_metadata(front_matter.read(text)[0]) if conditions else []
+            return is_under(key, request.prefix or "") and all(each.holds_for(found) for each in conditions)
+
+        return Shelf(
+            self.store, namespace, now(self.parts.clock), admits if request.prefix or conditions else None
+        )
 
     def caught_up(self, namespace: str, progress: Progress | None = None) -> Shelf:
         """With every write read, if not yet by a model. Starts following the namespace."""

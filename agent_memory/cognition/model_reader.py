@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import islice
 
 from agent_memory.cognition import enrichment, episodes, standing
-from agent_memory.cognition.contradiction import Contradiction
 from agent_memory.cognition.extraction.by_model import Request, Turn, extract
 from agent_memory.cognition.extraction.by_rules import Source, findings_in, source_of
 from agent_memory.cognition.extraction.findings import Findings
@@ -40,7 +39,7 @@ def read_batch(mind: Mind, namespace: str) -> bool:
             return False
         findings = {source.key: findings_in(source) for source in sources}
         try:
-            updates = _extract(mind, shelf, model, sources, findings, max_chars)
+            _extract(mind, shelf, model, sources, findings, max_chars)
         except (UnusableAnswerError, PromptTooLongError, UnaffordableError) as error:
             with mind.editing(namespace) as edit:
                 for source in sources:
@@ -48,7 +47,7 @@ def read_batch(mind: Mind, namespace: str) -> bool:
             return True
         if not mind.parts.stopped.is_set():
             with mind.editing(namespace) as edit:
-                _commit(edit, shelf, sources, findings, updates)
+                _commit(edit, shelf, sources, findings)
         return True
 
 
@@ -68,7 +67,7 @@ def _extract(
     sources: list[Source],
     findings: dict[str, Findings],
     max_chars: int,
-) -> set[tuple[str, str]]:
+) -> None:
     """In one call, but for a single long memory."""
     turns = [
         Turn(origin, text[start : start + max_chars], source.role == "assistant")
@@ -88,13 +87,11 @@ def _extract(
     earlier = [
         Turn(origin, text[-_EARLIER_CHARS:]) for source in before for origin, text in source.parts[-1:]
     ]
-    updates = set[tuple[str, str]]()
     for batch in filter(None, calls[:_MAX_CALLS_PER_MEMORY]):
         known = list(
             islice(_known_facts(mind, shelf, batch, set(findings)), min(_MAX_KNOWN, max_chars // 200))
         )
-        updates |= extract(model, Request(batch, earlier, known), findings)
-    return updates
+        extract(model, Request(batch, earlier, known), findings)
 
 
 def _known_facts(mind: Mind, shelf: Shelf, turns: list[Turn], own_keys: set[str]) -> Iterator[Fact]:
@@ -114,36 +111,19 @@ def _known_facts(mind: Mind, shelf: Shelf, turns: list[Turn], own_keys: set[str]
             yield fact
 
 
-def _commit(
-    edit: Edit,
-    read: Shelf,
-    sources: list[Source],
-    findings: dict[str, Findings],
-    updates: set[tuple[str, str]],
-) -> None:
+def _commit(edit: Edit, read: Shelf, sources: list[Source], findings: dict[str, Findings]) -> None:
     """Whatever changed during the call wins, and the memories that drew on it wait for another."""
     for source in sources:
         own = findings[source.key]
         if source.role == "assistant":  # What it says on a known topic is most likely an echo.
-            own.facts = {
-                id: each for id, each in own.facts.items() if not _is_on_a_known_topic(edit, each.fact)
-            }
-        used = {source.key, *(key for finding in own.facts.values() for key in finding.fact.sources)}
+            own.facts = {id: each for id, each in own.facts.items() if not _is_on_a_known_topic(edit, each)}
+        used = {source.key, *(key for fact in own.facts.values() for key in fact.sources)}
         if edit.is_unchanged_since(read, used):
             enrichment.record(edit, source, own, waits_for_model=False)
-    for pair in updates:
-        for claim in fact.claims if (fact := edit.load(Fact, pair[1])) else ():
-            for id in list(standing.dispute_ids(edit, claim)):
-                if (
-                    (dispute := edit.load(Contradiction, id))
-                    and dispute.facts == pair
-                    and dispute.status == "open"
-                ):
-                    edit.drop(dispute)
 
 
 def _is_on_a_known_topic(shelf: Shelf, fact: Fact) -> bool:
-    return any(id != fact.id for claim in fact.claims for _, _, id in standing.on_topic(shelf, claim))
+    return any(entry.id != fact.id for claim in fact.claims for entry in standing.on_topic(shelf, claim))
 
 
 def _note_failure(edit: Edit, key: str, seq: int, fault: str) -> None:

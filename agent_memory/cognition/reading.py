@@ -24,6 +24,8 @@ class Reading(Record):
     """The target of each link to another note, and the sentence around it."""
     titles: tuple[str, ...] = ()
     """The names by which other notes may link to it."""
+    short_names: tuple[tuple[str, str], ...] = ()
+    """Its file's name and its title, if they differ. Another folder may have a file of that name."""
 
     remembered: bool = False
     session: str | None = None

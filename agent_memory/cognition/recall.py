@@ -45,7 +45,9 @@ def _search(
     request = request._replace(query=query, limit=min([request.limit, *rules.actions(fired, "limit_top_k")]))
     # What is known now has no place in a view of the past.
     refinements = (
-        [] if request.as_of else [Refinement(mind, mind.shelf(name), request, vectors) for name in followed]
+        []
+        if request.as_of
+        else [Refinement(mind, mind.filtered(name, request), request, vectors) for name in followed]
     )
     wanted = request.limit and request.limit + _SPARE_HITS
     for _ in range(_MAX_WIDENINGS):

@@ -13,11 +13,11 @@ from agent_memory.cognition.mind import Mind
 from agent_memory.cognition.shelf import Shelf
 from agent_memory.cognition.vitals import Vitals, vitals_id_of_memory
 from agent_memory.compaction.wording import terms_of
-from agent_memory.search import retrieval, where
+from agent_memory.search import retrieval
 from agent_memory.search.finishing import LEAD
 from agent_memory.search.hits import Hit, best_first
 from agent_memory.search.request import Request
-from agent_memory.store.keys import DERIVED, is_under
+from agent_memory.store.keys import DERIVED
 
 _MAX_FACTS_PER_HIT = 12
 _MAX_INSIGHTS = _MAX_BACKLINKS = _MAX_LINKED = 3
@@ -32,7 +32,6 @@ _STALE, _STEP = -0.15, 0.02
 class Refinement:
     def __init__(self, mind: Mind, shelf: Shelf, request: Request, vectors: dict[str, Any]) -> None:
         self.shelf, self._mind, self._request, self._vectors = shelf, mind, request, vectors
-        self._conditions = where.parse(request.where)
         self._hits: dict[str, Hit] = {}
         self.faded = set[str]()
         """The keys of the hits that a recall would revive."""
@@ -58,18 +57,13 @@ class Refinement:
                 is_relevant = hit.score >= _RELEVANT or (
                     hit.why["keywords"] > 0 and keys & set(insight.sources)
                 )
-                # It must not carry out what a filter keeps back.
-                if (
-                    is_relevant
-                    and dreams.is_recalled(self.shelf, insight)
-                    and all(map(self._fetch, insight.sources))
-                ):
+                if is_relevant and dreams.is_recalled(self.shelf, insight):
                     found.append(insight)
         return found[:_MAX_INSIGHTS]
 
     def with_backlinks(self, hit: Hit) -> Hit:
         incoming = links.incoming(self.shelf, reading) if (reading := self.shelf.reading(hit.key)) else ()
-        allowed = ((link.key, link.context) for link in incoming if link.key and self._fetch(link.key))
+        allowed = ((link.key, link.context) for link in incoming if link.key)
         found = tuple(islice(allowed, _MAX_BACKLINKS))
         return replace(hit, linked_from=found) if found else hit
 
@@ -168,14 +162,12 @@ class Refinement:
     def _raise(self, key: str, about: str, reason: str, log_odds: float) -> bool:
         """To at least these odds, if the filters allow the key."""
         if (hit := self._hits.get(key)) is None:
-            if not (hit := self._fetch(key, about)):
+            if not (
+                self.shelf.parts(key)
+                and (hit := retrieval.hit_on(self.shelf.store, self.shelf.namespace, key, about))
+            ):
                 return False
             self._hits[key] = hit.plus(reason, log_odds)
         elif hit.log_odds < log_odds:
             self._hits[key] = hit.plus(reason, log_odds - hit.log_odds)
         return True
-
-    def _fetch(self, key: str, about: str = "") -> Hit | None:
-        if not is_under(key, self._request.prefix or ""):
-            return None
-        return retrieval.hit_on(self.shelf.store, self.shelf.namespace, key, about, self._conditions)

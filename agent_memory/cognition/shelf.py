@@ -1,7 +1,7 @@
 """Reads and changes the records that were derived from one namespace."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -23,6 +23,8 @@ from agent_memory.store.protocol import Store
 from agent_memory.store.records import Version, Write
 
 R = TypeVar("R", bound=Record)
+Admits = Callable[[str, str], bool]
+"""Takes a memory's key, and its text."""
 
 TRAIL = INTERNAL + "trail/"
 """With a memory's key: every key ever written for it, so that erasing it reaches the deleted ones too."""
@@ -63,8 +65,9 @@ class Overview(Record):
 class Shelf:
     """For one request: it keeps what it has read."""
 
-    def __init__(self, store: Store, namespace: str, now: datetime) -> None:
-        self.store, self.namespace, self.now = store, namespace, now
+    def __init__(self, store: Store, namespace: str, now: datetime, admits: Admits | None = None) -> None:
+        """To a shelf with `admits`, all other memories, and all that is derived from them, do not exist."""
+        self.store, self.namespace, self.now, self._admits = store, namespace, now, admits
         self._derived = DERIVED + namespace
         self._records: dict[str, Any] = {}
         self._parts: dict[str, list[Version]] = {}
@@ -93,7 +96,10 @@ class Shelf:
     def parts(self, key: str) -> list[Version]:
         """The versions that make up what users wrote under the key."""
         if key not in self._parts:
-            self._parts[key] = timeline.present(self.store.current(self.namespace, key))
+            parts = timeline.present(self.store.current(self.namespace, key))
+            self._parts[key] = (
+                parts if not (parts and self._admits) or self._admits(key, parts[0].text) else []
+            )
         return self._parts[key]
 
     def seq_of(self, key: str) -> int:

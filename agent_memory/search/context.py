@@ -44,6 +44,8 @@ def warnings_on(hit: Hit) -> list[str]:
 
 def notes_on(hit: Hit) -> Iterator[str]:
     """What is known of it from other memories."""
+    if days := sorted({str(at.date()) for at in hit.also_at} - {str(hit.updated.date())}):
+        yield f"Also said on {', '.join(days)}."
     for fact in hit.facts:
         if fact.status == "expired" or (fact.status == "superseded" and not hit.outdated_by):
             yield f"No longer so: {fact.text}" + (f" See {fact.replaced_by}." if fact.replaced_by else "")

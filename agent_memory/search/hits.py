@@ -36,6 +36,8 @@ class Hit:
     """What was extracted from the memory, and whether each still stands."""
     duplicates: tuple[str, ...] = ()
     """The keys of the memories that were folded into this hit."""
+    also_at: tuple[datetime, ...] = ()
+    """When those that only repeat it were written."""
     merged: str | None = None
     """Their text and its own as one, if a dream has consolidated them."""
     linked_from: tuple[tuple[str, str], ...] = ()

@@ -95,14 +95,14 @@ def _confirm(store: Store, match: Match, query: Query) -> Hit | None:
     return _hit(match.namespace, key, parts, *found, match.why, query.where)
 
 
-def hit_on(store: Store, namespace: str, key: str, about: str, where: Sequence[Condition]) -> Hit | None:
+def hit_on(store: Store, namespace: str, key: str, about: str) -> Hit | None:
     """For a key that was found some other way, with the passage that has most of the words of `about`."""
     parts, wanted = timeline.shown(store.current(namespace, key)), set(terms.of_text(about))
     pieces = [(part, piece) for part in reversed(parts) for piece in entries.read(key, part.text)[0]]
     if not pieces:
         return None
     version, piece = max(pieces, key=lambda each: len(wanted.intersection(terms.of_text(each[1].text))))
-    return _hit(namespace, key, parts, version, version.text[piece.start : piece.end], {}, where)
+    return _hit(namespace, key, parts, version, version.text[piece.start : piece.end], {}, ())
 
 
 def _hit(

@@ -240,3 +240,17 @@ def test_search_follows_the_graph_for_a_question_of_several_hops(memory):
     hits = {hit.key: hit for hit in memory.search(question, 6)}
     assert "graph" in hits[new].why and old not in hits
     assert new not in keys(memory.search(question, 6, where={"speaker": "nobody"}))
+
+
+@pytest.mark.parametrize("text", ["Sounds like a plan.", "Added focused CLI tests.", "Wow, Max seems great."])
+def test_a_first_word_is_not_taken_for_a_subject(memory, text):
+    memory.remember(text)
+    assert {entity.name for entity in memory.graph.entities()} <= {"CLI", "Max"}
+
+
+def test_files_of_one_name_in_different_folders_are_different_notes(memory):
+    memory.put_many({"x/README.md": "See [[Ann]].", "y/README.md": "See [[Falcon]].", "log": "See [[one]]."})
+    memory.put("x/one.md", "Text.", metadata={"title": "Intro"})
+    assert memory.graph.path("Ann", "Falcon") is None and len(memory.graph.path("log", "Intro")) == 1
+    memory.put("y/one.md", "Text.", metadata={"title": "Billing"})
+    assert memory.graph.path("Intro", "Billing") is None

@@ -246,3 +246,15 @@ def test_a_key_in_the_environment_is_no_request_and_a_compactor_is(open_memory, 
     assert plain.stats()["cognition"]["model"] is None
     open_memory(compactor=SemanticCompactor(chat=model)).wait()
     assert len(model.data["remember"]) == 1
+
+
+def test_a_fact_that_draws_on_a_filtered_memory_is_not_shown(thinker, model):
+    thinker.remember("My therapist is at Xyzzyclinic.", key="private/a", session="s")
+    thinker.remember("I am driving back there.", key="public/b", session="s")
+    model.will("remember", extracted({"turn": 2, "text": "User is driving back to Xyzzyclinic."}))
+    thinker.wait()
+    assert "Xyzzy" in str(thinker.search("going back", 1)[0].facts)
+    assert (
+        "Xyzzy"
+        not in f"{thinker.search('going back', prefix='public')} {thinker.ask('going back', prefix='public')}"
+    )

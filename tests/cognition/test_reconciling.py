@@ -45,6 +45,24 @@ def test_many_duplicates_do_not_starve_a_search(memory):
         ("The balance fell to 5 euros.", "The balance fell to -5 euros."),
         ("The team wrote a feature.", "I eat steak and drink tea."),
         ("My friend is Ann.", "My friend is Bo."),
+        ("The site is served over https", "The site is served over http"),
+        ("Use `a != b` in the guard", "Use `a = b` in the guard"),
+        ("The wifi password is Tiger42s", "The wifi password is tiger42"),
+        ("Run chmod -r secrets", "Run chmod -R secrets"),
+        ("Delete *.log in /var", "Delete log in /var"),
+        ("I live in Oslo.", "We moved to GitHub Actions."),
+        ("I work at Acme.", "I left Acme at 5pm to pick up the kids."),
+        ("I work at Acme.", "I don't work at Acme on Fridays."),
+        ("I work at Acme.", "I also work at Globex."),
+        ("I work at Acme.", "I'm working for Bob on the migration."),
+        ("My wife is Anna.", "My wife is Swedish."),
+        ("My manager is Bob.", "My manager is OOO."),
+        ("My manager is Bob.", "My project manager is Cy."),
+        ("I use Docker.", "I don't use Docker for the frontend."),
+        ("I like coffee.", "I don't like coffee after dinner."),
+        ("The database port is 5432 in prod.", "The database port is 5433 in dev."),
+        ("Ann is the CEO of Acme.", "Bo is a lead at Acme."),
+        ("My birthday is June 5.", "My birthday is 3 months away."),
     ],
 )
 def test_similarity_alone_retires_nothing(memory, first, second):
@@ -67,6 +85,10 @@ def test_the_same_words_from_another_day_or_speaker_are_no_duplicate(memory, clo
         ("Alice lives in Oslo.", "Alice moved to Spain."),
         ("I work at Acme.", "I don't work at Acme anymore."),
         ("Alice's manager is Bob.", "Alice reports to Carol."),
+        ("i live in oslo", "i moved to rome"),
+        ("My email is ann@a.example.", "My email is ann@b.example."),
+        ("I work at Acme as a nurse.", "I work at Initech as a porter."),
+        ("The database port is 5432 in dev.", "The database port is now 5433 in dev."),
         ("I love cilantro.", "I hate cilantro."),
         ("My favourite colour is blue.", "My favourite colour is green."),
         ("The launch date is March 30.", "The launch date is April 9."),
@@ -198,3 +220,42 @@ def test_a_search_of_the_past_knows_nothing_of_later_facts(memory):
     memory.remember("Alice moved to Rome.", at="2025-01-01")
     [hit] = memory.search("Where does Alice live?", as_of="2024-06-01")
     assert (hit.key, hit.outdated_by, hit.facts) == (old, None, ())
+
+
+def test_what_happened_again_or_says_more_is_not_folded(memory, clock):
+    for _ in range(3):
+        told(memory, "Took 20mg of insulin.", "The office has three floors.")
+        clock.seconds += DAY
+    assert memory.context("insulin").count("Took 20mg") == 3
+    assert "(Also said on 2026-03-04, 2026-03-05.)" in memory.context("office floors")
+    badge, _ = told(memory, "I work at Acme. Badge 4821.", "I work at Acme.", session="s")
+    assert memory.search("badge 4821")[0].key == badge
+
+
+def test_a_contradiction_lasts_while_any_memory_states_each_side(memory):
+    _, first, _ = told(memory, LYON, NICE, NICE)
+    memory.wait()
+    memory.delete(first)
+    assert statuses(memory) == ["disputed"] * 2 and len(memory.contradictions.list()) == 1
+
+
+def test_each_of_many_rival_values_is_disputed_and_costs_one_contradiction(memory):
+    told(memory, *(f"Bob was born in Town{n}." for n in range(30)))
+    assert statuses(memory) == ["disputed"] * 30 and len(memory.contradictions.list()) == 29
+
+
+def test_the_winner_of_one_contradiction_meets_the_next_rival(memory):
+    first, _, third = told(memory, LYON, NICE, "Bob was born in Metz.")
+    [found] = [each for each in memory.contradictions.list() if first in each.sources]
+    memory.contradictions.resolve(found.id, "keep")
+    assert [each.sources for each in memory.contradictions.list()] == [(first, third)]
+
+
+def test_a_filter_hides_what_other_memories_say_of_a_hit(memory):
+    memory.remember("The database port is 5432.", key="a/db")
+    memory.remember("The database port is 3306.", key="b/db", metadata={"tags": ["b"]})
+    assert "outdated by b/db" in memory.context("database port")
+    for only in ({"prefix": "a"}, {"where": {"tags": {"$ne": "b"}}}):
+        assert (
+            memory.context("database port", **only) == "[1] a/db (2026-03-04)\n> The database port is 5432."
+        )

@@ -303,3 +303,48 @@ def test_no_text_stops_the_reading(memory):
         assert memory.facts.faults(key) == {}
 
     read()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I didn't find out until yesterday that I am allergic to penicillin.",
+        "I work at Acme from Monday to Friday.",
+        "Saw the dentist on Monday.",
+        "Deploy broke on Tuesday.",
+        "The invoice was due on Monday.",
+        "I ran a marathon in 4 hours.",
+        "I go to the gym every Monday.",
+        "I love Black Friday.",
+    ],
+)
+def test_what_is_past_or_a_habit_has_no_deadline_and_no_end(memory, text):
+    memory.remember(text)
+    assert [(fact.deadline, fact.valid_until) for fact in memory.facts.list()] == [(None, None)]
+
+
+@pytest.mark.parametrize(
+    ("text", "deadline"),
+    [
+        ("The launch moved from March 10 to March 20.", "2026-03-20 23:59:59"),
+        ("We meet Monday at 9am, then Tuesday at 3pm.", "2026-03-09 09:00"),
+    ],
+)
+def test_of_two_dates_the_one_that_is_due_next_is_the_deadline(memory, text, deadline):
+    memory.remember(text)
+    assert [fact.deadline for fact in memory.facts.list()] == [utc(deadline)]
+
+
+def test_a_long_log_keeps_the_facts_of_its_newest_lines(memory):
+    memory.remember("Ann lives in Oslo.", key="log")
+    for number in range(150):
+        memory.append("log", f"Ticket {number} was closed. Build {number} was fine.")
+    memory.append("log", "Ann moved to Rome.")
+    assert [edge.object for edge in memory.graph.edges("Ann")] == ["Rome"]
+
+
+def test_later_messages_under_a_key_add_to_the_conversation(memory):
+    stored = [
+        key for text in ("First.", "Second.") for key in memory.remember([{"content": text}], key="chat")
+    ]
+    assert list(memory.keys("chat")) == stored and memory.graph.episodes("chat")[0].keys == tuple(stored)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from agent_memory.cognition.extraction import dates, prose, relations, tone
-from agent_memory.cognition.extraction.findings import Finding, Findings, Origin, finding_of
+from agent_memory.cognition.extraction import dates, relations, tone, validity
+from agent_memory.cognition.extraction.findings import Findings, Origin, fact_of
 from agent_memory.cognition.extraction.grounding import Grounds, is_denied
 from agent_memory.cognition.extraction.linking import in_place_of_a_rules_fact, linked
 from agent_memory.cognition.extraction.names import MAX_NAME_CHARS, normalised
@@ -20,7 +20,7 @@ from agent_memory.compaction.wording import terms_of
 from agent_memory.models.chat import Model, estimate_tokens
 from agent_memory.models.structured import answer_of
 
-_MAX_TAGS = 8
+_MAX_TAGS, _MAX_TAG_CHARS = 8, 40
 
 
 class Turn(NamedTuple):
@@ -35,8 +35,8 @@ class Request(NamedTuple):
     known: Sequence[Fact]
 
 
-def extract(model: Model, request: Request, findings: Mapping[str, Findings]) -> set[tuple[str, str]]:
-    """Adds to each turn's findings. Returns each updated fact's id with its update's."""
+def extract(model: Model, request: Request, findings: Mapping[str, Findings]) -> None:
+    """Adds to each turn's findings."""
     data = {
         "earlier": [_shown(turn) for turn in request.earlier],
         "known": [
@@ -49,28 +49,21 @@ def extract(model: Model, request: Request, findings: Mapping[str, Findings]) ->
     answer = answer_of(model.chat, INSTRUCTIONS, data, Extraction, min(room, model.context_tokens // 2))
 
     by_label = {f"K{number}": fact for number, fact in enumerate(request.known, 1)}
-    updates = set()
     for proposal in answer.facts:
-        if 0 < proposal.turn <= len(request.turns):
+        if 0 < proposal.turn <= len(request.turns) and (found := _checked(proposal, request, model.name)):
             own = findings[request.turns[proposal.turn - 1].origin.key]
-            if found := _checked(proposal, request, model.name):
-                finding = in_place_of_a_rules_fact(found[0], own)
-                finding = linked(finding, proposal, by_label)
-                own.add_fact(finding, found[1])
-                by_label.setdefault(proposal.id, finding.fact)
-                updates |= {
-                    (by_label[label].id, finding.fact.id) for label in proposal.replaces if label in by_label
-                }
+            fact = linked(in_place_of_a_rules_fact(found[0], own), proposal, by_label)
+            own.add_fact(fact, found[1])
+            by_label.setdefault(proposal.id, fact)
     for turn in request.turns:
         _add_entities(findings[turn.origin.key], turn.text, answer.entities)
-    return updates
 
 
 def _shown(turn: Turn) -> dict[str, Any]:
     return {"speaker": turn.origin.person, "at": f"{turn.origin.at:%A %Y-%m-%d %H:%M}", "text": turn.text}
 
 
-def _checked(proposal: Proposal, request: Request, model_name: str) -> tuple[Finding, Triple | None] | None:
+def _checked(proposal: Proposal, request: Request, model_name: str) -> tuple[Fact, Triple | None] | None:
     turn = request.turns[proposal.turn - 1]
     origin, others = turn.origin, [*request.earlier, *request.turns[: proposal.turn - 1]][::-1]
     context: list[tuple[Sequence[str], str]] = [
@@ -86,28 +79,17 @@ def _checked(proposal: Proposal, request: Request, model_name: str) -> tuple[Fin
         return None  # It may only be repeating what it was reminded of.
 
     triple = _triple_of(proposal, origin)
-    text, times = prose.timed(proposal.text, origin, proposal.type == "plan", triple)
-    finding = finding_of(
-        origin,
-        text,
-        triple,
-        type=proposal.type,
-        by=model_name,
-        inferred=proposal.inferred or turn.is_assistant or not support.is_stated,
-        importance=tone.importance_of(text, proposal.type)
-        if proposal.importance is None
-        else proposal.importance,
-        confidence=proposal.confidence,
-        sentiment=tone.sentiment_of(text) if proposal.sentiment is None else proposal.sentiment,
-        tags=tuple(
-            dict.fromkeys(
-                tag.strip("# ").lower()[:40] for tag in proposal.tags[:_MAX_TAGS] if tag.strip("# ")
-            )
-        ),
-        **times | dict(_times_of(proposal, turn)),
-    )
-    sources = tuple(dict.fromkeys([origin.key, *support.sources]))
-    return finding._replace(fact=replace(finding.fact, sources=sources)), triple
+    text, times = validity.timed(proposal.text, origin, proposal.type == "plan", triple)
+    tags = (tag.strip("# ").lower()[:_MAX_TAG_CHARS] for tag in proposal.tags[:_MAX_TAGS])
+    fields: dict[str, Any] = {
+        "importance": tone.importance_of(text, proposal.type),
+        "sentiment": tone.sentiment_of(text),
+    }
+    fields |= proposal.model_dump(include={"type", "confidence", *fields}, exclude_none=True)
+    fields |= times | dict(_times_of(proposal, turn)) | {"tags": tuple(dict.fromkeys(filter(None, tags)))}
+    is_inferred = proposal.inferred or turn.is_assistant or not support.is_stated
+    fact = fact_of(origin, text, triple, by=model_name, inferred=is_inferred, **fields)
+    return replace(fact, sources=tuple(dict.fromkeys([origin.key, *support.sources]))), triple
 
 
 def _triple_of(proposal: Proposal, origin: Origin) -> Triple | None:
@@ -122,7 +104,9 @@ def _triple_of(proposal: Proposal, origin: Origin) -> Triple | None:
         origin.person if end.lower() in ("i", "user") else end for end in ends[:: 1 - 2 * is_inverse]
     )
     rest = sorted(terms_of(proposal.text) - terms_of(" ".join([*ends, proposal.relation.replace("_", " ")])))
-    return Triple(subject, relation, object, is_denied(proposal.text), rest=" ".join(rest))
+    return Triple(
+        subject, relation, object, is_denied(proposal.text), rest=f", {' '.join(rest)}" if rest else ""
+    )
 
 
 def _times_of(proposal: Proposal, turn: Turn) -> Iterator[tuple[str, datetime]]:

@@ -15,7 +15,7 @@ from agent_memory.documents.parser import Parser
 from agent_memory.search import front_matter
 from agent_memory.store.records import Version
 
-MAX_READ_CHARS = 100_000
+MAX_READ_CHARS, _MAX_PARTS = 100_000, 200
 MACHINES = ("assistant", "ai", "model", "system", "developer", "tool", "function")
 
 # What `context` writes, with the lines that it quotes.
@@ -61,7 +61,7 @@ def source_of(key: str, versions: Sequence[Version]) -> Source:
 
     def newest_first() -> Iterator[tuple[Origin, str]]:
         room = MAX_READ_CHARS
-        for version in reversed(versions):
+        for version in reversed(versions[-_MAX_PARTS:]):
             body = version.text[body_start if version is versions[0] else 0 :][:room]
             at = version.at.astimezone(zone) if version.at.year > 1 else version.at
             yield Origin(key, version.seq, at, speaker), _RECALLED.sub("", body)
@@ -98,5 +98,5 @@ def findings_in(source: Source) -> Findings:
             if statement.kind == "prose" and is_spoken:
                 prose.read(statement.text)
             else:
-                findings.uncovered_chars += len(statement.text)
+                findings.is_covered = False
     return findings

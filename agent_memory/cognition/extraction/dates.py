@@ -16,6 +16,10 @@ _AHEAD = re.compile(
     rf"|(?:in|within) (?P<count>{periods.COUNT}) (?P<unit>minute|hour|day|week|month|year)s?"
     r"|(?:(?P<next>next)|(?:the )?end of (?:the|this)) (?P<calendar>week|month|year))\b"
 )
+_WEEKDAY = f"(?:{'|'.join(WEEKDAYS)})"
+_NO_DATE = re.compile(
+    rf"\b(?:every|each|black|good|cyber|{_WEEKDAY} (?:to|through)) {_WEEKDAY}(?: (?:and|or) {_WEEKDAY})?"
+)
 _CLOCK = re.compile(r"\b(?:(?:at|by) )?(?:(\d\d?)(?::(\d\d))? ?([ap])\.?m\b|(\d\d?):(\d\d)\b|(noon))")
 _LEAD = re.compile(r"\b(since|from|starting|until|till|through|by|before|on|in|at|for|during) $")
 
@@ -43,7 +47,7 @@ def mentioned_in(text: str, said: datetime, looks_ahead: bool) -> list[Mention]:
             days = (end - start) / _DAY
             label = start.date().isoformat()[: 10 if days < 27 else 7 if days < 300 else 4]
             label = f"week of {label}" if 1 < days < 27 else label
-            if days == 1 and (time := _time_of_day(lowered)) is not None:
+            if days == 1 and (time := _time_of_day(lowered, first, last)) is not None:
                 start, end = start + time, start + time + _SECOND
             lead = _LEAD.search(lowered, max(first - 10, 0), first)
             mentions.append(
@@ -80,8 +84,13 @@ def _longest_first(found: Found) -> tuple[int, int]:
 
 
 def _periods(text: str, now: datetime, looks_ahead: bool) -> Iterator[Found]:
+    habits = list(_NO_DATE.finditer(text))
     for found in _AHEAD.finditer(text):
-        yield found.span(), _ahead(found, now, looks_ahead)
+        is_no_date = found["weekday"] and any(
+            each.start() <= found.start("weekday") < each.end() for each in habits
+        )
+        if not is_no_date and (looks_ahead or not found["unit"]):  # One also runs a race "in 4 hours".
+            yield found.span(), _ahead(found, now, looks_ahead)
     for found, (start, end) in periods.found_in(text, now):
         if looks_ahead and found["month"] and not found["year"] and end <= now and found["lead"] != "last":
             start, end = start.replace(start.year + 1), end.replace(end.year + 1)
@@ -113,8 +122,14 @@ def _around(moment: datetime, unit: str) -> tuple[datetime, datetime]:
     return periods.calendar_period(*moment.timetuple()[: ("year", "month", "day").index(unit) + 1])
 
 
-def _time_of_day(text: str) -> timedelta | None:
-    if not (clock := _CLOCK.search(text)):
+def _time_of_day(text: str, first: int, last: int) -> timedelta | None:
+    """The one right after these bounds, or right before."""
+    beside = (
+        each
+        for each in _CLOCK.finditer(text, max(first - 20, 0), last + 20)
+        if 0 <= each.start() - last <= 2 or 0 <= first - each.end() <= 4
+    )
+    if not (clock := max(beside, key=re.Match.start, default=None)):
         return None
     hours = 12 if clock[6] else int(clock[1]) % 12 + 12 * (clock[3] == "p") if clock[1] else int(clock[4])
     minutes = int(clock[2] or clock[5] or 0)

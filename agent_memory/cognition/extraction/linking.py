@@ -4,26 +4,32 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from agent_memory.cognition.extraction import wording
-from agent_memory.cognition.extraction.findings import Finding, Findings
+from agent_memory.cognition.extraction.findings import Findings
 from agent_memory.cognition.extraction.grounding import is_denied
 from agent_memory.cognition.extraction.names import FUNCTION_WORDS, normalised
 from agent_memory.cognition.extraction.proposals import Proposal
-from agent_memory.cognition.fact import BY_RULES, Fact, in_conflict
+from agent_memory.cognition.fact import (
+    BY_RULES,
+    CONTESTS_DENIALS,
+    CONTESTS_VALUES,
+    UPDATES,
+    Fact,
+)
 from agent_memory.cognition.record import digest
 from agent_memory.compaction.wording import specifics_of, terms_of
 
 
-def in_place_of_a_rules_fact(finding: Finding, own: Findings) -> Finding:
+def in_place_of_a_rules_fact(fact: Fact, own: Findings) -> Fact:
     """It keeps that fact's id and claims. What the model left out stays as the rules found it."""
-    fact = finding.fact
-    for earlier in own.facts.values():
-        old = earlier.fact
+    for old in own.facts.values():
         if old.by == BY_RULES and _covers(fact, old, 0.6) and not fact.inferred:
-            edge = old if old.subject else fact
-            fact = replace(
+            edge, stances = old if old.subject else fact, _stances_of(old)
+            stances = stances if old.subject else _stances_of(fact) | stances
+            return replace(
                 fact,
                 id=old.id,
-                claims=old.claims if old.subject else tuple(dict.fromkeys(old.claims + fact.claims)),
+                claims=tuple(stances),
+                stances=tuple(stances.values()),
                 detail=edge.detail,
                 subject=edge.subject,
                 relation=edge.relation,
@@ -31,31 +37,31 @@ def in_place_of_a_rules_fact(finding: Finding, own: Findings) -> Finding:
                 deadline=fact.deadline or old.deadline,
                 true_at=fact.true_at or old.true_at,
             )
-            return (earlier if old.subject else finding)._replace(fact=fact)
-    return finding
+    return fact
 
 
-def linked(finding: Finding, proposal: Proposal, by_label: Mapping[str, Fact]) -> Finding:
+def linked(fact: Fact, proposal: Proposal, by_label: Mapping[str, Fact]) -> Fact:
     """Puts the fact on the topics of those that it repeats, updates or contradicts."""
-    fact = finding.fact
-    values = dict(claim.split("/") for claim in fact.claims)
-    disputed = []
+    stances = _stances_of(fact)
     for label in (*proposal.same_as, *proposal.replaces, *proposal.contradicts):
         other = by_label.get(label)
         if not (other and other.claims and other.id != fact.id and _are_akin(fact, other)):
             continue
         topic, value = other.claims[0].split("/")
-        if label in proposal.same_as:
-            if _covers(fact, other, 0.4):
-                values[topic], fact = value, replace(fact, detail=other.detail or fact.detail)
-        else:
-            rival = "+" + (value[1:] if value[0] == "-" else digest(wording.gist_of(fact.text)[0]))
-            if in_conflict(values.setdefault(topic, rival), value) and label in proposal.contradicts:
-                disputed.append(f"{topic}/{values[topic]}")
-    fact = replace(fact, claims=tuple(map("/".join, values.items())))
-    if disputed or proposal.replaces:
-        return Finding(fact, disputed_claims=tuple(disputed), recommended=proposal.resolution)
-    return finding._replace(fact=fact)
+        own = next((claim for claim in stances if claim.startswith(topic)), None)
+        if label not in proposal.same_as:
+            rival = value[1:] if value[0] == "-" else digest(wording.gist_of(fact.text)[0])
+            contests = CONTESTS_VALUES + CONTESTS_DENIALS
+            stances[own or f"{topic}/+{rival}"] = contests if label in proposal.contradicts else UPDATES
+        elif own in (None, other.claims[0]) and _covers(fact, other, 0.4):
+            stances[other.claims[0]] = other.stances[0]
+            fact = replace(fact, detail=other.detail or fact.detail)
+    recommended = proposal.resolution if proposal.contradicts else None
+    return replace(fact, claims=tuple(stances), stances=tuple(stances.values()), recommended=recommended)
+
+
+def _stances_of(fact: Fact) -> dict[str, str]:
+    return dict(zip(fact.claims, fact.stances, strict=True))
 
 
 def _covers(fact: Fact, other: Fact, share: float) -> bool:
@@ -74,5 +80,5 @@ def _are_akin(fact: Fact, other: Fact) -> bool:
             for each in (fact, other)
         )
         return bool(set.intersection(*ends))
-    words = (set(wording.gist_of(each.text)[0].split()) for each in (fact, other))
+    words = (set(normalised(each.text).split()) for each in (fact, other))
     return bool(set.intersection(*words) - FUNCTION_WORDS - {"user"})

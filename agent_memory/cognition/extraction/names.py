@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
+from agent_memory.cognition.extraction.places import CITIES, REGIONS
 from agent_memory.cognition.record import digest
 from agent_memory.documents.english import MONTHS, WEEKDAYS
 
@@ -35,20 +36,11 @@ _SEPARATORS = re.compile(r"[^\w+#]+|_")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _TOKEN = re.compile(r"\w+(?:[-.&]\w+|['\u2019](?!(?:s|m|ve|ll|d|re|t)\b)\w+)*[+#]*|(?<=\b[A-Z])\.|\S")
 _AFTER_A_SUBJECT = re.compile(
-    r"(?<!ing)(?:'s | (?:and|is|was|has|had|will|went|gave|got|took|[a-z]{2,}(?:ed|s)) )"
+    r"(?<!ing)(?<!\w{3}ed)(?:'s | (?:and|is|was|has|had|will|went|gave|got|took|[a-z]{2,}(?:ed|s)) )"
 )
 _ORGANISATION = re.compile(
     r"\b(?:Inc|Corp|Corporation|Ltd|LLC|GmbH|Company|University|College|Institute|Bank|Group|Labs?|School)\b"
 )
-_REGIONS = """
-    Africa, Antarctica, Asia, Europe, North America, Oceania, South America, Argentina, Australia, Austria,
-    Bangladesh, Belgium, Brazil, Canada, Chile, China, Colombia, Croatia, Czechia, Denmark, Egypt, England,
-    Estonia, Ethiopia, Finland, France, Germany, Ghana, Greece, Hungary, Iceland, India, Indonesia, Iran,
-    Ireland, Israel, Italy, Japan, Kenya, Korea, Malaysia, Mexico, Morocco, Netherlands, New Zealand, Nigeria,
-    Norway, Pakistan, Peru, Philippines, Poland, Portugal, Romania, Russia, Saudi Arabia, Scotland,
-    Iraq, South Africa, South Korea, Spain, Sweden, Switzerland, Taiwan, Thailand, Turkey, UK, Ukraine,
-    United Kingdom, United States, US, USA, Vietnam, Wales, California, Florida, Texas
-"""
 
 
 def normalised(name: str) -> str:
@@ -64,12 +56,16 @@ def entity_id(name: str) -> str:
 
 def is_region(name: str) -> bool:
     """Whether it is a continent or one of the better-known countries, and so holds other places."""
-    return entity_id(name) in _REGION_IDS
+    return normalised(name) in REGIONS
+
+
+def is_place(name: str) -> bool:
+    return is_region(name) or normalised(name.partition(",")[0]) in CITIES
 
 
 def type_of(name: str) -> str:
     """What the name alone tells."""
-    return "location" if is_region(name) else "organization" if _ORGANISATION.search(name) else "other"
+    return "location" if is_place(name) else "organization" if _ORGANISATION.search(name) else "other"
 
 
 def is_name(phrase: str) -> bool:
@@ -82,6 +78,7 @@ def is_name(phrase: str) -> bool:
         and not _JOINERS & {parts[0], parts[-1]}
         and (parts[0] in ("The", "A", "Our") or parts[0].lower() not in FUNCTION_WORDS or parts[0].isupper())
         and parts[0] != "I"
+        and not phrase.endswith(", I")
     )
 
 
@@ -127,6 +124,3 @@ def _runs(text: str) -> Iterator[tuple[int, int, int]]:
 
 def _is_capitalised(word: str) -> bool:
     return word != word.lower()
-
-
-_REGION_IDS = frozenset(map(entity_id, _REGIONS.split(",")))

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from agent_memory.clock import parse_time
 from agent_memory.cognition.extraction import relations
-from agent_memory.cognition.extraction.findings import MAX_ENTITIES, Findings, Origin, finding_of
+from agent_memory.cognition.extraction.findings import MAX_ENTITIES, Findings, Origin, fact_of
 from agent_memory.cognition.extraction.names import MAX_NAME_CHARS
 from agent_memory.cognition.extraction.phrases import Triple
 from agent_memory.cognition.graph.pointers import ALIAS, LINKS_TO
@@ -22,6 +22,7 @@ _FILE_LINK = re.compile(r"\]\(<?([^():#<>]{1,300}\.md)(?:#[^()]{0,300})?>?\)")
 _EXTENSION = re.compile(r"\.(?:md|markdown)$", re.IGNORECASE)
 _ATTACHMENT = re.compile(r"\.(?:png|jpe?g|gif|svg|webp|pdf|mp[34]|base|canvas)$", re.IGNORECASE)
 _NO_RELATIONS = ("title", "aliases", "alias", "tags", "type", "subject", "speaker", "session")
+_COMMON_STEMS = ("readme", "index", "notes", "todo", "changelog", "agents", "claude", "memory", "untitled")
 _MAX_CONTEXT_CHARS = 240
 
 
@@ -33,9 +34,13 @@ class NoteReader:
         title, stem = next(_texts(metadata.get("title")), None), name_of(origin.key) if has_own_key else None
         findings.titles += dict.fromkeys(filter(None, [title, stem, *self._aliases()]))
         is_page = _EXTENSION.search(origin.key) or metadata.get("type") in ENTITY_TYPES or self._aliases()
-        self._page = title or (stem if is_page else None)
-        self._stem = stem if is_page else None
-        self.name = self._page or stem or origin.key
+        # Every folder may have a README of its own.
+        own_name = _EXTENSION.sub("", origin.key) if not stem or stem.lower() in _COMMON_STEMS else stem
+        self._page = title or (own_name if is_page else None)
+        findings.short_names += (
+            [(stem, self._page)] if is_page and stem and self._page and stem != self._page else []
+        )
+        self.name = self._page or own_name
         """Of the entity that stands for the note."""
 
     def read_front_matter(self) -> None:
@@ -44,7 +49,7 @@ class NoteReader:
             findings.add_entity(
                 self._page, metadata["type"] if metadata.get("type") in ENTITY_TYPES else "other"
             )
-            for alias in filter(None, [self._stem, *self._aliases()]):
+            for alias in self._aliases():
                 findings.add_tie(self._page, ALIAS, alias)
         subject = next(_texts(metadata.get("subject")), None)
         if subject and (name := next(_texts(metadata.get("relation")), None)):
@@ -80,8 +85,8 @@ class NoteReader:
             ends = (object, subject) if is_inverse else (subject, object)
             triple = Triple(ends[0], relation, ends[1])
             text = f"{ends[0]} {relation.name.replace('_', ' ')} {ends[1]}."
-            finding = finding_of(self._origin, text, triple, type=relation.type, **self._fields())
-            self._findings.add_fact(finding, triple)
+            fact = fact_of(self._origin, text, triple, type=relation.type, **self._fields())
+            self._findings.add_fact(fact, triple)
 
     def _fields(self) -> dict[str, Any]:
         fields: dict[str, Any] = {}

@@ -1,12 +1,13 @@
 """Reads a subject, a relation and an object from a plain English clause. When in doubt it finds none."""
 
 import re
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from agent_memory.cognition.extraction import relations
-from agent_memory.cognition.extraction.names import FUNCTION_WORDS, is_name, leading_name
+from agent_memory.cognition.extraction.names import FUNCTION_WORDS, is_name, is_place, leading_name
+from agent_memory.cognition.extraction.noun_phrases import Attribute, Cast, object_in, thing_in
+from agent_memory.cognition.extraction.places import PEOPLES
 from agent_memory.cognition.extraction.relations import Relation
-from agent_memory.cognition.fact import FactType
 
 _BE = "(?:is|are|was|were|am)"
 _PREPOSITION = "(?:in|at|on|of|for|by|to|with|from)"
@@ -17,36 +18,25 @@ _ANY_VERB = re.compile(
     rf"|(?P<active>[a-z]{{2,}}(?:s|ed)(?: {_PREPOSITION})?)) "
 )
 _BEING = re.compile(rf" (?<!where ){_BE} (?![a-z]+ed {_BE} )")
+_DUE = re.compile(r"^(.+) is (?:due|scheduled|planned|set) (?:for |on )?(\d{4}-\S+)")
+_KIND_OF = re.compile(r"(?:the|a) ([a-z]+) of ")
 _DENIAL = re.compile(r" (?:(?:do|does|did) not|not|never|no longer|used to|stopped)(?= )")
 _OPPOSITES = {"left": "works at", "quit": "works at", "divorced": "married to", "hates": "likes"}
 _OPPOSITES |= dict.fromkeys(["hate", "dislike", "dislikes"], "likes")
 _OPPOSITE = re.compile(rf" ({'|'.join(_OPPOSITES)})(?= )")
+_ADDITION = re.compile(r" (?:also|too|as well|part-time|sometimes)\b")
 _ASIDES = re.compile(
-    r" (?:now|currently|still|really|just|recently|also|actually|absolutely|finally|ever"
-    r"|any ?more|any longer)\b"
+    r" (?:now|currently|still|really|just|recently|actually|absolutely|finally|ever|any ?more)\b"
 )
-# Other ways to say what the patterns below know.
+_JOB = r"(?!custom|memb|invest|visit)[a-z ]{0,30}(?:[eo]r|ist|ant|ian|yst|nurse|intern|lead)"
+# Other ways to say what the patterns above know.
 _REWORDINGS = (
     (re.compile(r"^(.+?) and (.+?) are (married|engaged)$"), r"\1 is \3 to \2"),
-    (
-        re.compile(r"^(.+?) and (.+?) are (friend|colleague|coworker|sibling|neighbou?r|cousin)s$"),
-        r"\1 is a \3 of \2",
-    ),
-    (
-        re.compile(
-            r" (?:is|am|works? as) an? (?!custom|memb|invest|visit)"
-            r"([a-z ]{0,30}(?:[eo]r|ist|ant|ian|yst|nurse|intern)) (?:at|for) (.+)"
-        ),
-        r" works at \2 as \1",
-    ),
+    (re.compile(r"^(.+?) and (.+?) are (friend|colleague|sibling|neighbou?r|cousin)s$"), r"\1 is a \3 of \2"),
+    (re.compile(rf" (?:is|am|works? as) an? ({_JOB}) (?:at|for) (.+)"), r" works at \2 as \1"),
 )
-_DUE = re.compile(r"^(.+) is (?:due|scheduled|planned|set) (?:for |on )?(\d{4}-\S+)")
-_KIND_OF = re.compile(r"(?:the|a) ([a-z]+) of ")
-_OWNED = re.compile(r"(?:(?i:my|our)|(?P<owner>.+?)['\u2019]s) (?P<attribute>[a-z][a-z -]*|[A-Z]{3})")
-_DESCRIBED = re.compile(r"[Tt]he (?P<before>(?:[a-z-]+ |CEO )+)(?P<owner>[^a-z ].*?)(?P<after>(?: [a-z]+)*)")
-_OF = re.compile(r"(?:[Tt]he|an?) (?P<attribute>[a-zCEO -]+?) (?:of|at) (?P<owner>.+)")
-_PLAIN_WORD = re.compile(r"[^\W_][\w.+#/-]*")
-_MAX_PLAIN_WORDS = 4
+_FORMER = ("former", "old", "ex", "first", "last", "previous", "late")
+_TASTES = ("favorite", "favourite", "preferred")
 
 
 class Triple(NamedTuple):
@@ -57,191 +47,140 @@ class Triple(NamedTuple):
     kind: str = ""
     """What the clause calls the object, as in "the city of"."""
     rest: str = ""
-    """What it says beyond the relation."""
+    """What follows the object."""
+    role: str = ""
+    """What the clause calls the relation, as in "sister"."""
 
     @property
     def has_entity(self) -> bool:
-        """Rather than a number, a time or a code."""
-        return self.object[0].isalpha() or (" " in self.object and is_name(self.object))
+        return not _is_literal(self.object)
+
+    def among_many(self) -> Self:
+        return self._replace(relation=self.relation._replace(arity="many"))
 
 
-def triple_in(clause: str, speaker: str, last_person: str | None) -> Triple | None:
-    """`clause` has no contractions. `last_person` is whom "he" or "she" would mean."""
-    clause, denials = _DENIAL.subn("", _ASIDES.sub("", clause))
+def triple_in(clause: str, cast: Cast) -> Triple | None:
+    """`clause` has no contractions."""
+    clause, additions = _ADDITION.subn("", _ASIDES.sub("", clause))
+    clause, denials = _DENIAL.subn("", clause)
     for pattern, replacement in _REWORDINGS:
         clause = pattern.sub(replacement, clause, 1)
     if opposite := _OPPOSITE.search(clause):
         clause = f"{clause[: opposite.start()]} {_OPPOSITES[opposite[1]]}{clause[opposite.end() :]}"
     if denials + bool(opposite) > 1:  # "Does not hate" is not "likes".
         return None
-    reader = _Reader(speaker, last_person)
-    triple = reader.with_known_verb(clause) or reader.with_being(clause) or reader.with_any_verb(clause)
-    if triple is None or (opposite and opposite[1] in ("left", "quit") and not is_name(triple.object)):
+    triple = (
+        _with_known_verb(clause, cast, bool(denials))
+        or _with_being(clause, cast)
+        or _with_any_verb(clause, cast)
+    )
+    if triple is None or (opposite and opposite[1] in ("left", "quit") and is_place(triple.object)):
         return None
-    return triple._replace(is_denied=bool(denials or opposite))
+    return (triple.among_many() if additions else triple)._replace(is_denied=bool(denials or opposite))
 
 
-class _Reader(NamedTuple):
-    speaker: str
-    last_person: str | None
-
-    def with_known_verb(self, clause: str) -> Triple | None:
-        if not (verb := _KNOWN_VERB.search(clause)):
-            return None
-        _, relation, is_inverse = relations.BY_VERB[(verb.lastindex or 1) - 1]
-        if verb[0] == " from ":  # As in "a letter from Oslo".
-            return None
-        if verb[0].startswith((" was living", " was working", " were ")):
-            relation = relation._replace(arity="many")
-        return self._joined(clause[: verb.start()], relation, is_inverse, clause[verb.end() :])
-
-    def with_being(self, clause: str) -> Triple | None:
-        """As in "Ann's manager is Bo", "Bo is the manager of Ann" and "The standup time is 9:30"."""
-        if not (verb := _BEING.search(clause)):
-            return None
-        before, after = clause[: verb.start()], clause[verb.end() :]
-        for described, value in ((before, after), (after, before)):
-            if (found := self._attribute(described)) and (triple := self._with_attribute(*found, value)):
-                is_plain = described is before or is_name(before) or before == "I"
-                if is_plain and (
-                    described is before or found[1].split()[-1] in relations.BY_ROLE or is_name(found[0])
-                ):
-                    is_single = verb[0] == " is " and not described.startswith(("a ", "an "))
-                    is_known = relations.built_in(triple.relation.name)
-                    return triple if is_single or is_known else _with_arity(triple, "many")
-        thing, (amount, rest) = _thing(before), _object(after)
-        if (due := _DUE.match(clause)) and (task := thing or self._someone(before)):
-            return Triple(task, Relation("due", "due_of", arity="one", type="plan"), due[2])
-        if (
-            thing
-            and " " in thing
-            and amount
-            and (is_name(amount) or amount[0].isdigit())
-            and verb[0] == " is "
-        ):
-            return Triple(thing, Relation("is", "is", arity="one", type="context"), amount, rest=rest)
+def _with_known_verb(clause: str, cast: Cast, is_denied: bool) -> Triple | None:
+    if not (verb := _KNOWN_VERB.search(clause)) or verb[0] == " from ":  # As in "a letter from Oslo".
         return None
+    before, (first, _, others) = clause[: verb.start()], verb[0][1:].partition(" ")
+    is_plural = _KNOWN_VERB.fullmatch(f" {first}s {others}") and first not in ("i", "wa", "ha")
+    if is_plural and not (is_denied or before.lower() in ("i", "we")):  # As in "Sounds like a plan".
+        return None
+    _, relation, is_inverse = relations.BY_VERB[(verb.lastindex or 1) - 1]
+    triple = _joined(before, relation, is_inverse, clause[verb.end() :], cast)
+    if triple and "moved" in verb[0] and not is_place(triple.object):  # One also moves to Linux.
+        return triple._replace(relation=relations.named("moved_to")[0]._replace(type="event"))
+    return triple and (
+        triple.among_many() if first in ("was", "were") and others[:-1].count("ing ") else triple
+    )
 
-    def with_any_verb(self, clause: str) -> Triple | None:
-        """A relation of the speaker's own words, if it leads to a name or to "the position of" something."""
-        verb = _ANY_VERB.search(clause)
-        if (
-            not (verb and (phrase := verb["passive"] or verb["active"]))
-            or phrase.split()[0] in FUNCTION_WORDS
-        ):
-            return None
-        before, after = clause[: verb.start()], clause[verb.end() :]
-        if not (leading_name(after.removeprefix("the ")) or is_name(after) or _KIND_OF.match(after)):
-            return None
-        if verb["active"] and not is_name(before):
-            return None
-        relation = Relation(relations.slug(phrase), f"{relations.slug(phrase)}_of", type="context")
-        return self._joined(before, relation, False, after)
 
-    def _joined(self, before: str, relation: Relation, is_inverse: bool, after: str) -> Triple | None:
-        kind = _KIND_OF.match(after)
-        object, rest = _object(after[kind.end() :] if kind else after)
-        subject = self._someone(before)
-        if not subject and not is_inverse and (found := self._attribute(before)):
-            subject, attribute = found
-            arity = "many" if attribute.split()[-1] in relations.BY_ROLE else relation.arity
-            name = relations.slug(f"{attribute} {relation.name}")
-            relation = Relation(
-                name, f"{name}_of", f"other {relation.ends.split()[1]}", arity, type=relation.type
-            )
-        subject = subject or _thing(before)
-        if not (subject and object):
-            return None
-        is_proper = relation.ends.split()[not is_inverse] in ("person", "organization", "location")
-        if is_proper and not is_name(object):  # As in "works at night", or "moved to tears".
-            return None
-        subject, object = (object, subject) if is_inverse else (subject, object)
-        return Triple(subject, relation, object, kind=kind[1] if kind else "", rest=rest)
+def _with_being(clause: str, cast: Cast) -> Triple | None:
+    """As in "Ann's manager is Bo", "Bo is the manager of Ann" and "The standup time is 9:30"."""
+    if not (verb := _BEING.search(clause)):
+        return None
+    before, after, is_present = clause[: verb.start()], clause[verb.end() :], verb[0] in (" is ", " am ")
+    if (attribute := cast.attribute(before)) and (triple := _with_attribute(attribute, *object_in(after))):
+        return triple if is_present or triple.relation.arity == "fixed" else triple.among_many()
+    holder = cast.speaker if before == "I" else before if is_name(before) else None
+    if (attribute := cast.attribute(after)) and (triple := _with_attribute(attribute, holder, "")):
+        return triple if is_present and not after.startswith(("a ", "an ")) else triple.among_many()
+    thing, (value, rest) = thing_in(before), object_in(after)
+    if (due := _DUE.match(clause)) and (task := thing or cast.someone(before)):
+        return Triple(task, Relation("due", "due_of", arity="one", type="plan"), due[2])
+    if is_present and thing and " " in thing and value and _is_value(value):
+        return Triple(thing, Relation("is", "is", arity="one", type="context"), value, rest=rest)
+    return None
 
-    def _with_attribute(self, owner: str, attribute: str, phrase: str) -> Triple | None:
-        value, rest = (self.speaker, "") if phrase == "I" else _object(phrase)
-        role = relations.BY_ROLE.get(attribute.lower().split()[-1])
-        is_value = value and (is_name(value) or phrase == "I" or (value[0].isdigit() and not role))
-        if not (value and (is_value or attribute.startswith(("favorite", "favourite", "preferred")))):
-            return None
-        if role and not attribute.startswith(("former", "old", "ex", "first", "last", "previous", "late")):
-            subject, object = (value, owner) if role[1] else (owner, value)
-            return Triple(
-                subject,
-                role[0],
-                object,
-                rest=f"{attribute} {rest}".replace(role[0].roles.partition(" ")[0], "").strip(),
-            )
-        name = relations.slug(" ".join(word for word in attribute.split() if word not in ("new", "current")))
-        is_fixed = name in ("birthday", "date_of_birth", "blood_type")
-        kind: FactType = "preference" if name.startswith(("favo", "preferred")) else "identity"
-        return Triple(
-            owner,
-            Relation(name, f"{name}_of", arity="fixed" if is_fixed else "one", type=kind),
-            value,
-            rest=rest,
+
+def _with_any_verb(clause: str, cast: Cast) -> Triple | None:
+    """A relation of the speaker's own words, if it leads to a name or to "the position of" something."""
+    verb = _ANY_VERB.search(clause)
+    phrase = verb and (verb["passive"] or verb["active"])
+    if not (verb and phrase) or phrase.split()[0] in FUNCTION_WORDS:
+        return None
+    before, after = clause[: verb.start()], clause[verb.end() :]
+    has_object = leading_name(after.removeprefix("the ")) or is_name(after) or _KIND_OF.match(after)
+    # A change log's "Added focused CLI tests" has no subject.
+    has_subject = verb["passive"] or (is_name(before) and not re.fullmatch(r"\w{3,}(?:ed|ing)", before))
+    if not (has_subject and has_object):
+        return None
+    return _joined(before, _own_relation(phrase)._replace(type="context"), False, after, cast)
+
+
+def _joined(before: str, relation: Relation, is_inverse: bool, after: str, cast: Cast) -> Triple | None:
+    kind = _KIND_OF.match(after)
+    object, rest = object_in(after[kind.end() :] if kind else after)
+    subject, object_type = cast.someone(before), relation.ends.split()[not is_inverse]
+    if not subject and not is_inverse and (attribute := cast.attribute(before)):
+        arity = "many" if attribute.name.split()[-1] in relations.BY_ROLE else relation.arity
+        own = _own_relation(f"{attribute.name} {relation.name}")
+        subject, relation = (
+            attribute.owner,
+            own._replace(ends=f"other {object_type}", arity=arity, type=relation.type),
         )
+    if not ((subject := subject or thing_in(before)) and object):
+        return None
+    if object_type in ("person", "organization", "location") and not is_name(object):  # "Works at night".
+        return None
+    subject, object = (object, subject) if is_inverse else (subject, object)
+    return Triple(subject, relation, object, kind=kind[1] if kind else "", rest=rest)
 
-    def _attribute(self, phrase: str) -> tuple[str, str] | None:
-        """Whose it is and what it is, in "my manager", "Ann's manager" or "the city where Ann works"."""
-        if found := _OWNED.fullmatch(phrase):
-            owner, attribute = found["owner"] or self.speaker, found["attribute"]
-            if FUNCTION_WORDS.intersection(attribute.split()) - {"of"} or (
-                found["owner"] and not is_name(owner)
-            ):
-                return None
-        elif (found := _DESCRIBED.fullmatch(phrase)) and is_name(found["owner"]):
-            described = f"{found['before']} {found['after']}".split()
-            owner, attribute = (
-                found["owner"],
-                " ".join(word for word in described if word not in FUNCTION_WORDS),
-            )
-        elif (found := _OF.fullmatch(phrase)) and (
-            thing := self._someone(found["owner"]) or _thing(found["owner"])
-        ):
-            owner, attribute = thing, found["attribute"]
-        else:
+
+def _with_attribute(attribute: Attribute, value: str | None, rest: str) -> Triple | None:
+    owner, name = attribute
+    if not (value and (_is_value(value) or name.startswith(_TASTES))):
+        return None
+    if (role := relations.BY_ROLE.get(name.lower().split()[-1])) and not name.startswith(_FORMER):
+        relation, is_inverse = role
+        # "My wife is Swedish", and "My manager is OOO".
+        is_person = relation.ends.split()[not is_inverse] == "person"
+        if _is_literal(value) or (is_person and (value.isupper() or value.lower() in PEOPLES)):
             return None
-        return (owner, attribute) if 0 < len(attribute.split()) <= _MAX_PLAIN_WORDS + 1 else None
-
-    def _someone(self, phrase: str) -> str | None:
-        if phrase.lower() in ("i", "we", "user", "the user"):
-            return self.speaker
-        if phrase.lower() in ("he", "she"):
-            return self.last_person
-        if is_name(phrase):
-            return phrase
-        name, rest = leading_name(phrase), phrase.removeprefix(leading_name(phrase) or "")
-        return phrase if name and rest.startswith(" ") and _thing(rest.strip()) else None
-
-
-def _with_arity(triple: Triple, arity: relations.Arity) -> Triple:
-    return triple._replace(relation=triple.relation._replace(arity=arity))
+        subject, object = (value, owner) if is_inverse else (owner, value)
+        triple = Triple(subject, relation, object, rest=rest, role="" if relation.arity == "one" else name)
+        return (
+            triple if name.split()[0] in (name, "new", "current") else triple.among_many()
+        )  # "Project manager".
+    relation = _own_relation(" ".join(word for word in name.split() if word not in ("new", "current")))
+    if relation.name in ("birthday", "date_of_birth"):
+        day = re.match(r"\d{4}-(\d\d-\d\d)", value)  # Its year may be that of the next one.
+        return Triple(owner, relation._replace(arity="fixed", type="identity"), day[1]) if day else None
+    relation = relation._replace(arity="one", type="preference" if name.startswith(_TASTES) else "identity")
+    return Triple(owner, relation, value, rest=rest)
 
 
-def _thing(phrase: str) -> str | None:
-    """A short noun phrase, such as "the billing service"."""
-    thing, rest = _object(phrase[:1].lower() + phrase[1:] if phrase.startswith("The ") else phrase)
-    return None if rest or phrase.startswith(("a ", "an ", "A ", "An ")) else thing
+def _own_relation(phrase: str) -> Relation:
+    return Relation(relations.slug(phrase), f"{relations.slug(phrase)}_of")
 
 
-def _object(phrase: str) -> tuple[str | None, str]:
-    """The name or short noun phrase that it starts with, and the rest."""
-    phrase = re.sub(r"^(?:the|an?) ", "", phrase)
-    if is_name(phrase) and not re.search(" (?:in|for|on|to|and) ", phrase):
-        return phrase, ""
-    if name := leading_name(phrase):
-        rest = phrase.removeprefix(name)
-        if rest.startswith(("'", "\u2019")):
-            return None, ""
-        if not rest.startswith(" ") or rest.split()[0] in FUNCTION_WORDS:
-            return (phrase, "") if is_name(phrase) and " the " in rest else (name, rest.strip())
-    plain: list[str] = []
-    for word in phrase.split():
-        if word.lower() in FUNCTION_WORDS or not (found := _PLAIN_WORD.match(word)):
-            break
-        plain.append(word if word[0].isdigit() else found[0])
-        if found[0] != word:
-            break
-    thing = " ".join(plain).rstrip(",")
-    return (thing, phrase[len(thing) :].strip()) if 0 < len(plain) <= _MAX_PLAIN_WORDS else (None, "")
+def _is_value(phrase: str) -> bool:
+    """Rather than a description, such as "sick" or "3 months away"."""
+    return is_name(phrase) or (_is_literal(phrase) and phrase.count(" ") <= 1)
+
+
+def _is_literal(phrase: str) -> bool:
+    """A number, a time or an address."""
+    return (
+        "@" in phrase or "://" in phrase or not (phrase[0].isalpha() or (" " in phrase and is_name(phrase)))
+    )

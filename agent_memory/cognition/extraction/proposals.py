@@ -4,11 +4,11 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from agent_memory.cognition.contradiction import Recommendation, recommendation_in
+from agent_memory.cognition.contradiction import recommendation_in
 from agent_memory.cognition.extraction.findings import MAX_FACT_CHARS
 from agent_memory.cognition.extraction.names import MAX_NAME_CHARS
 from agent_memory.cognition.extraction.notes import ENTITY_TYPES
-from agent_memory.cognition.fact import FACT_TYPES, FactType
+from agent_memory.cognition.fact import FACT_TYPES, FactType, Recommendation
 from agent_memory.models.structured import SoundItems, Text, Texts
 
 INSTRUCTIONS = f"""\

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from itertools import combinations
-from typing import Any
 
-from agent_memory.cognition.extraction import dates, names, relations, tone, wording
-from agent_memory.cognition.extraction.findings import MAX_FACT_CHARS, UNSURE, Findings, Origin, finding_of
+from agent_memory.cognition.extraction import dates, names, relations, tone, validity, wording
+from agent_memory.cognition.extraction.findings import MAX_FACT_CHARS, UNSURE, Findings, Origin, fact_of
+from agent_memory.cognition.extraction.noun_phrases import Cast
 from agent_memory.cognition.extraction.phrases import Triple, triple_in
 from agent_memory.cognition.fact import FactType
 from agent_memory.cognition.graph.pointers import ALIAS, MENTIONED_WITH
@@ -14,7 +14,8 @@ from agent_memory.cognition.graph.pointers import ALIAS, MENTIONED_WITH
 _MARKUP = re.compile(r"!?\[\[(?:[^\[\]|]*/)?([^\[\]|#/]*)[^\[\]]*\]\]|\[([^\[\]]*)\]\([^()]*\)|\*\*|`")
 _OPENER = re.compile(
     r"(?:(?:well|so|oh|and|but|also|btw|fyi|actually|anyway|now|then|yes|yeah|no|by the way|correction"
-    r"|update|note|(?:hi|hey|hello|thanks)(?: \w+(?=,))?|(?:please )?remember(?: that)?)[,:!]? )+",
+    r"|update|note|(?:hi|hey|hello|thanks)(?: \w+(?=,))?|(?:please )?remember(?: that)?)[,:!]? "
+    r"|\w+, (?!and |\w+,|\w+ and ))+",
     re.IGNORECASE,
 )
 _VERB = "|".join(
@@ -28,7 +29,6 @@ _ALIAS = re.compile(r",? \(?(?:is )?(?:also known as|also called|aka|a\.k\.a\.|g
 _LIST_BREAK = re.compile(r",? and |, ")
 _HASHTAG = re.compile(r"(?<!\S)#([^\W\d][\w/-]*)")
 _TASK = re.compile(r"\[([ xX])\] ")
-_DATED_EVENT = re.compile(r"\b(?:moved|relocated|started|joined|married|left|quit)\b")
 _PRONOUNS = ("we ", "he ", "she ", "my ", "now I ")
 _MAX_NAMES_TIED = 4
 
@@ -44,7 +44,7 @@ class ProseReader:
     def read(self, sentence: str) -> None:
         findings, task = self._findings, _TASK.match(sentence)
         if len(sentence) > MAX_FACT_CHARS:
-            findings.uncovered_chars += len(sentence)
+            findings.is_covered = False
             return
         sentence = wording.expanded(_MARKUP.sub(r"\1\2", sentence[4:] if task else sentence)).strip()
         if tone.is_small_talk(sentence):
@@ -55,7 +55,7 @@ class ProseReader:
         related = [triple for _, triple in clauses if triple and triple.has_entity]
         self._note_names(sentence, related)
         if is_question:
-            findings.uncovered_chars += len(sentence)
+            findings.is_covered = False
         elif any(triple for _, triple in clauses):
             for text, triple in clauses:
                 self._add(text, triple)
@@ -102,12 +102,12 @@ class ProseReader:
     def _clause(self, text: str) -> tuple[str, Triple | None]:
         opener = _OPENER.match(text)
         plain = _HASHTAG.sub("", text[opener.end() :] if opener else text).strip()
-        mentions = dates.mentioned_in(plain, self._origin.at, not tone.LOOKS_BACK.search(plain))
-        person, last = self._origin.person, self._last_person
-        triple = triple_in(dates.without(plain, mentions).strip(", "), person, last)
+        mentions = dates.mentioned_in(plain, self._origin.at, validity.looks_ahead(plain))
+        cast = Cast(self._origin.person, self._last_person)
+        triple = triple_in(dates.without(plain, mentions).strip(", "), cast)
         if mentions and not triple:  # The time may be the value, as in "The launch date is 3 March".
-            triple = triple_in(plain[: mentions[-1].span[0]] + mentions[-1].start.isoformat(), person, last)
-        if triple and triple.relation.ends.startswith("person") and triple.subject != person:
+            triple = triple_in(plain[: mentions[-1].span[0]] + mentions[-1].start.isoformat(), cast)
+        if triple and triple.relation.ends.startswith("person") and triple.subject != cast.speaker:
             self._last_person = triple.subject
         return (text[0].upper() + text[1:] if text.startswith(_PRONOUNS) else text) + ".", triple
 
@@ -128,20 +128,20 @@ class ProseReader:
 
     def _add(self, text: str, triple: Triple | None, kind: FactType | None = None) -> None:
         if self._only_relations and not triple:
-            self._findings.uncovered_chars += len(text)
+            self._findings.is_covered = False
             return
         is_plan = kind == "plan" or (not kind and bool(tone.PLAN.search(text)))
-        text, times = timed(text, self._origin, is_plan, triple)
+        text, times = validity.timed(text, self._origin, is_plan, triple)
         kind = kind or (
             "plan" if is_plan or "deadline" in times else triple.relation.type if triple else None
         )
         kind = kind or tone.type_of(text) or ("event" if "true_at" in times else None)
         is_own = kind and (triple or tone.FIRST_PERSON.search(text) or "deadline" in times)
         if self._is_selective and not is_own:
-            self._findings.uncovered_chars += len(text)
+            self._findings.is_covered = False
             return
         kind = kind or "context"
-        finding = finding_of(
+        fact = fact_of(
             self._origin,
             text,
             triple,
@@ -152,25 +152,6 @@ class ProseReader:
             tags=tuple(dict.fromkeys(_HASHTAG.findall(text))),
             **times,
         )
-        self._findings.add_fact(finding, triple)
+        self._findings.add_fact(fact, triple)
         if tone.FIRST_PERSON.search(text):
             self._findings.add_entity(self._origin.person, "person")
-
-
-def timed(text: str, origin: Origin, is_plan: bool, triple: Triple | None) -> tuple[str, dict[str, Any]]:
-    """The text with its relative dates spelled out, and those of a fact's times that it gives."""
-    mentions = dates.mentioned_in(text, origin.at, is_plan or not tone.LOOKS_BACK.search(text))
-    times: dict[str, Any] = {}
-    for position, mention in enumerate(mentions):
-        is_range_end = position and mentions[position - 1].lead == "from"
-        if mention.lead in ("until", "till", "through") or is_range_end:
-            times["valid_until"] = mention.end
-        elif mention.lead in ("since", "from", "starting"):
-            times["valid_from"] = mention.start
-        elif is_plan or (mention.start > origin.at and not (triple and triple.relation.type == "identity")):
-            times["deadline"] = mention.end
-        elif mention.end < origin.at and (
-            not triple or triple.relation.type == "event" or _DATED_EVENT.search(text)
-        ):
-            times["true_at"] = mention.end
-    return dates.spelled_out(text, mentions), times

@@ -28,7 +28,7 @@ _PEOPLE, _JOB, _PLACE = "person person", "person organization", "person location
 _MADE, _TASTE = "product person", "person concept"
 
 BUILT_IN = (
-    Relation("works_at", "employs", _JOB, "one", "(?:works?|working|started(?: working)?) (?:at|for)|employed (?:at|by)", "employs?", "employer", "employee", "identity"),
+    Relation("works_at", "employs", _JOB, "one", "works? (?:at|for)|(?:working|started(?: working)?) at|employed (?:at|by)", "employs?", "employer", "employee", "identity"),
     Relation("lives_in", "home_of", _PLACE, "one", "(?:lives?|living|resides?) in|(?:moved|relocated) to", "", "home", "resident", "identity"),
     Relation("born_in", "birthplace_of", _PLACE, "fixed", "born in", "", "birthplace", "", "identity"),
     Relation("died_in", "deathplace_of", _PLACE, "fixed", "died in", type="event"),

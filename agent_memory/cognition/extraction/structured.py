@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from agent_memory.cognition.extraction import relations
-from agent_memory.cognition.extraction.findings import MAX_FACTS, Findings, Origin, finding_of
+from agent_memory.cognition.extraction.findings import MAX_FACTS, Findings, Origin, fact_of
 from agent_memory.cognition.extraction.phrases import Triple
 from agent_memory.compaction.statements import Statement
 from agent_memory.documents import yaml_block
@@ -50,7 +50,7 @@ def read_data(findings: Findings, origin: Origin, text: str, format: str | None)
         relation = relations.named("depends_on")[0]
         triple = Triple(package, relation, dependency, rest=version)
         statement = f"{package} depends on {dependency} {version}".strip()
-        findings.add_fact(finding_of(origin, statement, triple, type=relation.type), triple)
+        findings.add_fact(fact_of(origin, statement, triple, type=relation.type), triple)
     read_fields(findings, origin, data)
     return True
 
@@ -74,8 +74,8 @@ def read_outline(findings: Findings, origin: Origin, text: str, statements: list
 
 def _add(findings: Findings, origin: Origin, text: str, tags: tuple[str, ...] = ()) -> None:
     """With no claim: "port: 80" in one file neither repeats nor updates the same line in another."""
-    finding = finding_of(origin, text, importance=0.4, tags=tags)
-    findings.add_fact(finding._replace(fact=replace(finding.fact, claims=())))
+    fact = fact_of(origin, text, importance=0.4, tags=tags)
+    findings.add_fact(replace(fact, claims=(), stances=()))
 
 
 def _leaves(data: object) -> Iterator[tuple[str, str]]:

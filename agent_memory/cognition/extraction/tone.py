@@ -12,9 +12,15 @@ def _cue(pattern: str) -> re.Pattern[str]:
 
 PLAN = _cue(
     r"will|going to|plan(?:s|ning)? (?:to|on)|(?:needs?|ha(?:ve|s)|wants?|intends?|hopes?) to|must|to-?do"
-    r"|deadline|due(?! to)|remind|appointment|scheduled|goal is"
+    r"|deadline|(?<!was )(?<!were )due(?! to)|remind|appointment|scheduled|goal is"
 )
-LOOKS_BACK = _cue(r"was|were|had|did|went|last|ago|yesterday|since|(?<!is )(?<!are )(?<!be )\w{3,}ed")
+_PAST_VERBS = (
+    "was|were|had|did|went|saw|got|broke|ran|met|took|made|came|gave|found|told|said|left|sent|bought|spent|paid"
+    "|lost|won|wrote|spoke|ate|drank|slept|flew|drove|fell|felt|began|built|heard|held|kept|sold|forgot|woke"
+    r"|(?<!is )(?<!are )(?<!be )(?<!am )(?!need|speed|feed)\w{3,}ed"
+)
+LOOKS_BACK = _cue(f"{_PAST_VERBS}|last|ago|yesterday|since")
+_OCCASION = re.compile(rf"(?:(?:I|we) (?:have |just )*)?(?:{_PAST_VERBS})(?! born| to )\b", re.IGNORECASE)
 HEDGE = _cue(
     r"if|unless|maybe|perhaps|probably|might|would|could|wish|suppose|imagine|I (?:think|guess)|sa(?:id|ys)"
 )
@@ -60,6 +66,11 @@ _SMALL_TALK = FUNCTION_WORDS | words(
 
 def type_of(text: str) -> FactType | None:
     return next((kind for kind, cue in _TYPES.items() if cue.search(text)), None)
+
+
+def tells_of_an_occasion(text: str) -> bool:
+    """Rather than of what holds for a while."""
+    return bool(_OCCASION.match(text) or _TYPES["ephemeral"].search(text))
 
 
 def importance_of(text: str, kind: FactType) -> float:

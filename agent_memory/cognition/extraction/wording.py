@@ -10,35 +10,37 @@ _CONTRACTIONS |= {"'re": " are", "'ve": " have", "'ll": " will", "'d": " would"}
 _CONTRACTION = re.compile(
     rf"(?:{'|'.join(_CONTRACTIONS)})\b|(?:(?<=\b[Ii]t)|(?<=\b[Ss]he)|(?<=\b[Hh]e)|(?<=\b[Tt]hat))'s\b"
 )
-_WORD = re.compile(r"(?<![\w-])-?\d[\d.,:/-]*\d|(?<![\w-])-\d|\w+[+#]*|[^\w\s.,;:!?'\"()*`-]")
-_EMPTY = words("a an the do does did really very just actually also still now currently please ever")
-_DENIAL = re.compile(r"\b(?:not|never|no longer|any ?more)\b")
+_LONE_I = re.compile(r"(?:^|(?<=\band )|(?<=\bbut )|(?<=, ))i(?= [a-z]{2})")
+_ARTICLE = re.compile(r"\b(?:[Tt]he|an?|^An?) (?=[^\W\d_]{2})")
+_EMPTY = words("really very just actually also still now currently please ever anymore")
+_DENIAL = re.compile(r" (?:does not (\w+)|(?:do )?not|never|no longer)(?= |$)")
 _ISO_DATE = re.compile(r"\b\d{4}(?:-\d\d){0,2}\b")
 
 
 def expanded(text: str) -> str:
     """Without contractions."""
-    return _CONTRACTION.sub(lambda found: _CONTRACTIONS.get(found[0], " is"), text.replace("\u2019", "'"))
+    text = _CONTRACTION.sub(lambda found: _CONTRACTIONS.get(found[0], " is"), text.replace("\u2019", "'"))
+    return _LONE_I.sub("I", text)
 
 
 def gist_of(text: str) -> tuple[str, bool]:
-    """Its words in order, without case, punctuation, articles or a denial; and whether it is denied."""
-    lowered = expanded(unicodedata.normalize("NFKC", text)).casefold()
+    """Its words without articles, emphasis, end marks or a denial; and whether it is denied.
+
+    All else stays as it is, since "https" is not "http", nor "-r" "-R".
+    """
+    text = " ".join(expanded(unicodedata.normalize("NFC", text)).split())
     # With two denials, or two clauses, it matters where they stand.
-    denials = [found for found in _DENIAL.findall(lowered) if "more" not in found]
-    is_denied = len(denials) == 1 and not re.search(r"[,;] | (?:and|but|or) ", lowered)
-    kept = (
-        word
-        for word in _WORD.findall(_DENIAL.sub("", lowered) if is_denied else lowered)
-        if word not in _EMPTY
-    )
-    return " ".join(map(_without_ending, kept)), is_denied
+    if is_denied := len(_DENIAL.findall(text)) == 1 and not re.search(r"[,;.] | (?:and|but|or) ", text):
+        text = _DENIAL.sub(lambda found: _as_a_statement(found[1]), text)
+    kept = [re.sub(r"(?<=\w)[.,!]+$", "", word) for word in _ARTICLE.sub("", text).split()]
+    kept = [word for word in kept if word.lower() not in _EMPTY]
+    return " ".join([kept[0].lower() if kept[0].istitle() else kept[0], *kept[1:]] if kept else []), is_denied
 
 
 def dates_in(text: str) -> list[str]:
     return _ISO_DATE.findall(text)
 
 
-def _without_ending(word: str) -> str:
-    """So that "works" matches the "work" of "does not work"."""
-    return "have" if word == "has" else word.removesuffix("s") if len(word) > 3 else word
+def _as_a_statement(verb: str | None) -> str:
+    """Of what followed "does not"."""
+    return "" if not verb else " has" if verb == "have" else f" {verb}s"

@@ -29,17 +29,19 @@ def only_meaning(shelf: Shelf, short: str) -> str | None:
 
 def update(edit: Edit, key: str, old: Reading | None, new: Reading | None) -> None:
     """Call it once the new reading has replaced the old."""
-    before, after = (set(each.entities if each else ()) for each in (old, new))
-    shorts = set[str]()
-    for name, kind in [*(before - after), *(after - before)]:
-        if not (short := short_form(name, kind)):
-            shorts.update([entity_id(name)] if " " not in name else [])
-            continue
+    before, after = _pairs(old), _pairs(new)
+    names = [{name for name, _ in each.entities} if each else set() for each in (old, new)]
+    shorts = {entity_id(name) for name in names[0] ^ names[1]}
+    for short, name in [*(before - after), *(after - before)]:
         id = f"short/{entity_id(short)}/{entity_id(name)}"
-        known = edit.load(_Meaning, id)
-        if (name, kind) in after and not known:
+        known, is_a_file = edit.load(_Meaning, id), old is not None and (short, name) in old.short_names
+        if (short, name) in after and not known and entity_id(short) != entity_id(name):
             edit.save(_Meaning(id=id), on_trail_of=key)
-        elif (name, kind) not in after and known and not any(edit.targets(f"mentions/{entity_id(name)}")):
+        elif (
+            (short, name) not in after
+            and known
+            and (is_a_file or not any(edit.targets(f"mentions/{entity_id(name)}")))
+        ):
             edit.drop(known, on_trail_of=key)
             _note_change(edit, known.is_joined)
         else:
@@ -49,6 +51,15 @@ def update(edit: Edit, key: str, old: Reading | None, new: Reading | None) -> No
         _join(edit, short, key)
     aliases = [{tie for tie in each.ties if tie[1] == ALIAS} if each else set() for each in (old, new)]
     _note_change(edit, aliases[0] != aliases[1])
+
+
+def _pairs(reading: Reading | None) -> set[tuple[str, str]]:
+    if reading is None:
+        return set()
+    return {
+        *reading.short_names,
+        *((short, name) for name, kind in reading.entities if (short := short_form(name, kind))),
+    }
 
 
 def _join(edit: Edit, short: str, key: str) -> None:
