@@ -30,7 +30,7 @@ _REASONS = {
     "rule": "a rule boosts it",
     "reranker": "the reranker favours it",
 }
-_MAX_PROFILE_FACTS = 5
+_MAX_PROFILE_FACTS, _MAX_PROFILE_EDGES = 5, 100
 _MAX_REASONS = 3
 
 
@@ -72,7 +72,11 @@ def _background(shelf: Shelf, question: str, hits: Hits) -> Iterator[tuple[str, 
         yield key, question, "it is next to the best hit in its episode"
     readings = filter(None, (shelf.reading(hit.key) for hit in hits if hit.namespace == shelf.namespace))
     for name in chains.named_in(question, (name for reading in readings for name, _ in reading.entities))[:2]:
-        facts = profile.facts if (profile := profiles.profile_of(shelf, entity_id(name))) else ()
+        facts = (
+            profile.facts
+            if (profile := profiles.profile_of(shelf, entity_id(name), _MAX_PROFILE_EDGES))
+            else ()
+        )
         for fact in sorted(facts, key=lambda fact: (-fact.importance, fact.rank))[:_MAX_PROFILE_FACTS]:
             yield fact.source, fact.text, f"it is in the profile of {name}"
 

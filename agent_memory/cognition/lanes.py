@@ -1,7 +1,9 @@
 """Cognition's background work. It imports the rest only once some namespace has derived records."""
 
 import threading
+from collections import OrderedDict
 from functools import partial
+from itertools import takewhile
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -18,15 +20,16 @@ if TYPE_CHECKING:
 _MAX_DELAY_SECONDS = 5.0
 """A store that never falls quiet is read after this long."""
 _TALLY_SECONDS = _SURVEY_SECONDS = _OVER_BUDGET_SECONDS = 60.0
-_REST_PER_SURVEY = 100
-"""After a look at all namespaces, rest this many times as long, so that thousands cost 1% of a core."""
+_FAILURES_IN_AN_OUTAGE = 3
+_REST_PER_SURVEY = 300
+"""After listing the namespaces, rest this many times as long, so that thousands cost 1% of a core."""
 
 
 class Cognition:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
         self._minds: list[Mind] = []
-        self._to_read: dict[str, float] = {}
+        self._to_read = OrderedDict[str, float]()
         """By namespace, when it was noticed."""
         self._to_think: dict[str, None] = {}
         self._over_budget: dict[str, tuple[float, str]] = {}
@@ -72,17 +75,17 @@ class Cognition:
             self.mind.write_tally()
         if not self._to_read:
             self._survey()
-        for namespace, noticed in list(self._to_read.items()):
-            if idle or monotonic() - noticed > _MAX_DELAY_SECONDS:
-                del self._to_read[namespace]  # First, so that a write from now on is noticed anew.
-                try:
-                    if self._read(namespace):
-                        self._to_read[namespace] = noticed
-                except BaseException:
-                    self._to_read[namespace] = noticed
-                    raise
-                return True
-        return False
+        if not self._to_read:
+            return False
+        namespace, noticed = self._to_read.popitem(last=False)  # First, so that a new write is noticed anew.
+        is_due = has_more = idle or monotonic() - noticed > _MAX_DELAY_SECONDS
+        try:
+            has_more = not is_due or self._read(namespace)
+        finally:
+            if has_more:
+                self._to_read[namespace] = noticed
+                self._to_read.move_to_end(namespace, last=is_due)
+        return is_due
 
     def think(self, idle: bool) -> bool:
         """One batch for the model in each of a few namespaces, which take turns."""
@@ -92,12 +95,18 @@ class Cognition:
         }
         if not (names := [name for name in list(self._to_think) if name not in resting]) or stopped.is_set():
             return False
+        did_work, failures = False, list[ModelError]()
+        # One outage is not met anew for every namespace.
+        turns = takewhile(lambda _: len(failures) < _FAILURES_IN_AN_OUTAGE, names)
         # A request cannot be interrupted, so each gets a thread that `stop` can leave behind.
         limit = self._parts.budget().config.concurrent_calls
-        outcomes = list(in_threads(partial(self._think, idle=idle), names, limit, stopped))
-        if failure := next((outcome for outcome in outcomes if isinstance(outcome, ModelError)), None):
-            raise failure
-        return any(outcomes)
+        for outcome in in_threads(partial(self._think, idle=idle), turns, limit, stopped):
+            if isinstance(outcome, ModelError):
+                failures.append(outcome)
+            did_work |= outcome is True
+        if failures:
+            raise failures[0]
+        return did_work
 
     def stats(self, namespace: str) -> dict[str, Any] | None:
         if not state.is_followed(self._parts.store, namespace):
@@ -135,7 +144,7 @@ class Cognition:
             for name in store.namespaces(derived=True):
                 self._to_read.setdefault(name.removeprefix(DERIVED), started)
             self._surveyed = activity, now
-            self._survey_after = monotonic() + _REST_PER_SURVEY * 3 * (monotonic() - started)
+            self._survey_after = monotonic() + _REST_PER_SURVEY * (monotonic() - started)
 
     def _read(self, namespace: str) -> bool:
         """Says whether there may be more."""
@@ -149,7 +158,7 @@ class Cognition:
         shelf = mind.shelf(namespace)
         if lifecycle.is_due(mind, shelf):
             lifecycle.run(mind, namespace)
-        if shelf.overview.waiting or dreams.is_due(shelf):
+        if (shelf.overview.waiting and self._parts.models.is_asked_for(REMEMBER)) or dreams.is_due(shelf):
             self._to_think[namespace] = None
         return False
 
@@ -172,6 +181,9 @@ class Cognition:
             self._over_budget[namespace] = self._parts.clock(), str(error)
             return False
         except ModelError as error:
+            self._to_think[namespace] = self._to_think.pop(
+                namespace, None
+            )  # To the back, so it holds up no other.
             return error
         self._over_budget = {name: since for name, since in self._over_budget.items() if name != namespace}
         if not did_work:

@@ -121,7 +121,12 @@ class Refinement:
             hit, facts=tuple(fact for fact in facts if fact.state in ("active", "stale"))
         )
         is_short = len(hit.passage) <= _SHORT_CHARS
-        if is_short and all(fact.status == "superseded" and fact.replaced_by != key for fact in facts):
+        is_covered = (reading := self.shelf.reading(key)) and reading.is_covered
+        if (
+            is_short
+            and is_covered
+            and all(fact.status == "superseded" and fact.replaced_by != key for fact in facts)
+        ):
             self._hits[key] = replace(hit, outdated_by=facts[0].replaced_by)
         elif (
             hit.outdated_by
@@ -158,6 +163,7 @@ class Refinement:
         is_new = key not in self._hits
         if key != fact.source and self._raise(key, fact.text, reason, log_odds) and is_new:
             self._attach_facts(key)
+            self._lower_if_faded(self._hits[key])
 
     def _raise(self, key: str, about: str, reason: str, log_odds: float) -> bool:
         """To at least these odds, if the filters allow the key."""

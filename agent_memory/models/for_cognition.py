@@ -24,6 +24,13 @@ class ChatModels:
                 raise ModelError(f"the model for {operation} cannot be used: {error}") from None
         return self._chosen[operation]
 
+    def is_asked_for(self, operation: str) -> bool:
+        """Even if it cannot be used."""
+        try:
+            return self[operation] is not None
+        except ModelError:
+            return True
+
     def _choose(self, operation: str) -> Model | None:
         if isinstance(self._chat, Model):
             return self._chat

@@ -6,7 +6,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations, takewhile
+from itertools import combinations, dropwhile, takewhile
 from typing import NamedTuple
 
 from agent_memory.search.hits import Hit
@@ -34,6 +34,7 @@ _POSSESSIVE = _words("my our his her their its the")
 _SAYS_NOTHING = _words("a an the it this that there he she they his her their its you your")
 _OF_THE_MOMENT = _words("now currently still actually")
 _PREPOSITIONS = _words("in at on of for by to with from as")
+_SCOPING = _words("in on at for during")
 
 
 class _Statement(NamedTuple):
@@ -84,7 +85,9 @@ def _differ_in_value(first: list[str], second: list[str]) -> bool:
         return False
     if not _MANY_AT_A_TIME.isdisjoint([*frame, values[0][0], values[1][0]]):
         return False
-    return _takes_one_value(frame, values)
+    scopes = {tuple(dropwhile(lambda word: word not in _SCOPING, value[1:])) for value in values}
+    # "5432 in production" and "5433 in staging" are both true.
+    return not (len(scopes) > 1 and all(scopes)) and _takes_one_value(frame, values)
 
 
 def _takes_one_value(frame: list[str], values: tuple[list[str], list[str]]) -> bool:

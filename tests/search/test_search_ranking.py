@@ -99,6 +99,7 @@ def test_modes_and_importance(memory):
         ("The API rate limit is 100 a minute.", "The API rate limit is 500 a minute.", True),
         ("Staging database host: db1", "Staging database host: db2", True),
         ("Alex likes tea.", "Alex likes jazz.", False),
+        ("The database port is 5432 in production.", "The database port is 5433 in staging.", False),
         ("Alex is allergic to nuts.", "Alex is allergic to cats.", False),
         ("Alex is tall.", "Alex is hungry.", False),
         ("Alex went to Rome.", "Alex went to Oslo.", False),

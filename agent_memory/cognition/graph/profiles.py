@@ -1,6 +1,7 @@
 """All that is known of one entity. It is put together when asked for, so it is never out of date."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 from agent_memory.cognition import standing
 from agent_memory.cognition.extraction.findings import person_for
@@ -9,8 +10,6 @@ from agent_memory.cognition.fact import Fact
 from agent_memory.cognition.graph import edges, entities
 from agent_memory.cognition.graph.entities import Entity
 from agent_memory.cognition.shelf import Shelf
-
-_MAX_EDGES = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,14 +29,13 @@ class Profile:
         return "\n".join(lines)
 
 
-def profile_of(shelf: Shelf, id: str) -> Profile | None:
-    """From its newest 1,000 relations, and the newest 100 memories that mention it."""
+def profile_of(shelf: Shelf, id: str, max_edges: int = 1000) -> Profile | None:
+    """From its newest relations, and the newest 100 memories that mention it."""
     if (entity := entities.entity_of(shelf, id)) is None:
         return None
     ids, names = entities.same_as(shelf, id), [normalised(name) for name in (entity.name, *entity.aliases)]
-    related = [step.evidence for each in ids for step in edges.steps_from(shelf, each) if step.is_fact][
-        :_MAX_EDGES
-    ]
+    steps = (step for each in ids for step in edges.steps_from(shelf, each) if step.is_fact)
+    related = dict.fromkeys(step.evidence for step in islice(steps, max_edges))
     nearby = [fact for key in entity.keys if (reading := shelf.reading(key)) for fact in reading.facts]
 
     def is_about(fact: Fact) -> bool:
@@ -45,7 +43,7 @@ def profile_of(shelf: Shelf, id: str) -> Profile | None:
         is_own = (" i " in said or " my " in said) and entity_id(person_for(fact.speaker)) in ids
         return is_own or any(f" {name} " in said for name in names)
 
-    settled = filter(None, (standing.settled(shelf, each) for each in dict.fromkeys(related + nearby)))
+    settled = filter(None, (standing.settled(shelf, each) for each in related | dict.fromkeys(nearby)))
     facts = [
         fact
         for fact in settled
