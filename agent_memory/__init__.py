@@ -43,8 +43,11 @@ if TYPE_CHECKING:
     from agent_memory.cognition.graph.edges import Edge
     from agent_memory.cognition.graph.entities import Entity
     from agent_memory.cognition.graph.profiles import Profile
+    from agent_memory.cognition.heartbeat.signal import Decision, Signal
     from agent_memory.cognition.insight import Insight
     from agent_memory.cognition.rule import Rule
+    from agent_memory.cognition.schedules.api import Schedule
+    from agent_memory.cognition.schedules.timer import Firing
 
 __all__ = [
     "AgentMemory",
@@ -60,6 +63,7 @@ __all__ = [
     "ConflictError",
     "Contradiction",
     "CorruptionError",
+    "Decision",
     "Document",
     "DreamReport",
     "Edge",
@@ -68,6 +72,7 @@ __all__ = [
     "Evidence",
     "Exhibit",
     "Fact",
+    "Firing",
     "Hit",
     "Hits",
     "HostedEmbedder",
@@ -91,7 +96,9 @@ __all__ = [
     "RepairReport",
     "Reply",
     "Rule",
+    "Schedule",
     "SemanticCompactor",
+    "Signal",
     "StoreError",
     "Version",
     "check_store",
@@ -103,6 +110,7 @@ _IN_COGNITION = {
     "Answer": "answer",
     "Change": "fading",
     "Contradiction": "contradiction",
+    "Decision": "heartbeat.signal",
     "DreamReport": "dreams",
     "Edge": "graph.edges",
     "Entity": "graph.entities",
@@ -110,9 +118,12 @@ _IN_COGNITION = {
     "Evidence": "answer",
     "Exhibit": "answer",
     "Fact": "fact",
+    "Firing": "schedules.timer",
     "Insight": "insight",
     "Profile": "graph.profiles",
     "Rule": "rule",
+    "Schedule": "schedules.api",
+    "Signal": "heartbeat.signal",
 }
 
 

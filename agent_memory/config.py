@@ -6,7 +6,8 @@ from operator import attrgetter
 from typing import Self
 
 from agent_memory import config_file
-from agent_memory.cognition.config import LifecycleConfig
+from agent_memory.checks import check_choice
+from agent_memory.cognition.config import AUTONOMIES, HeartbeatConfig, LifecycleConfig
 from agent_memory.compaction.config import CompactionConfig
 from agent_memory.errors import InvalidInputError, InvalidTypeError
 from agent_memory.models.budget import BudgetConfig
@@ -34,6 +35,7 @@ class Config:
     search: SearchConfig = field(default_factory=SearchConfig)
     background: BackgroundConfig = field(default_factory=BackgroundConfig)
     lifecycle: LifecycleConfig = field(default_factory=LifecycleConfig)
+    heartbeat: HeartbeatConfig = field(default_factory=HeartbeatConfig)
     budget: BudgetConfig = field(default_factory=BudgetConfig)
     models: dict[str, ModelConfig] = field(default_factory=dict)
     """By operation. Naming a model here does not turn merging on: a `SemanticCompactor` does."""
@@ -67,6 +69,13 @@ class Config:
         for name in ("lsm.memtable_bytes", "lsm.table_bytes", "lsm.level0_runs", "budget.concurrent_calls"):
             if attrgetter(name)(copy) < 1:
                 raise InvalidInputError(f"config.{name} must be at least 1")
+        check_choice(copy.heartbeat.autonomy or "", AUTONOMIES, "config.heartbeat.autonomy")
+        if max(copy.heartbeat.quiet_from, copy.heartbeat.quiet_until) > 24:
+            raise InvalidInputError("config.heartbeat.quiet_from and quiet_until must be hours, from 0 to 24")
+        if max(copy.heartbeat.deadline_hours, copy.heartbeat.redeliver_minutes) > 1e6:
+            raise InvalidInputError(
+                "config.heartbeat.deadline_hours and redeliver_minutes must be at most 1,000,000"
+            )
         return copy
 
 

@@ -9,9 +9,11 @@ if TYPE_CHECKING:
     from agent_memory.cognition.dreams import Dreams
     from agent_memory.cognition.facts import Facts
     from agent_memory.cognition.graph.api import Graph
+    from agent_memory.cognition.heartbeat.api import Heartbeat
     from agent_memory.cognition.lifecycle import Lifecycle
     from agent_memory.cognition.mind import Mind
     from agent_memory.cognition.rules import Rules
+    from agent_memory.cognition.schedules.api import Schedules
 
 
 class Features:
@@ -60,6 +62,20 @@ class Features:
         from agent_memory.cognition.rules import Rules
 
         return Rules(*self._setting())
+
+    @property
+    def heartbeat(self) -> "Heartbeat":
+        """What deserves attention, and whether to say so now."""
+        from agent_memory.cognition.heartbeat.api import Heartbeat
+
+        return Heartbeat(*self._setting())
+
+    @property
+    def schedules(self) -> "Schedules":
+        """Reminders."""
+        from agent_memory.cognition.schedules.api import Schedules
+
+        return Schedules(*self._setting())
 
     def _setting(self) -> tuple["Mind", str, Owner]:
         return self._runtime.cognition.mind, self._namespace, self._owner

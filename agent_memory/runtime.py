@@ -72,6 +72,7 @@ class Runtime:
                 self.searcher,
                 self.clock,
                 config.lifecycle,
+                config.heartbeat,
                 config.compaction,
                 compactor,
                 ChatModels(config.models, self._chat, compactor.model if compactor else None),

@@ -1,4 +1,4 @@
-"""Times `remember`, the graph and the background jobs, each beside the put or search that it is held to.
+"""Times `remember`, the graph, the background jobs and the heartbeat, beside a put or a search.
 
     uv run python -m bench.cognition [--memories 100000]
 
@@ -11,6 +11,7 @@ import random
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
@@ -25,6 +26,14 @@ from bench.harness import figure, folder_bytes, percentile, print_machine, print
 _ROUNDS = 200
 _CHANGED = 100
 _DAY_SECONDS = 86_400
+_EVERYDAY = (
+    "I need to send the {thing} to {person} in {days} days.",
+    "I plan to rebuild the {thing}.",
+    "I am testing the {thing}.",
+    "I love the {thing}.",
+    "I hate the {thing}.",
+    "My friend is {person}.",
+)
 _PHRASES = ("{} knows {}.", "{} works with {}.", "{} is a friend of {}.", "{} mentors {}.")
 
 
@@ -43,11 +52,11 @@ class _Embedder:
 class _World:
     def __init__(self, memories: int) -> None:
         self._random = random.Random(0)
-        self.people = [f"{self._word()} {self._word()}" for _ in range(memories // 5)]
-        self._cities = [self._word() for _ in range(memories // 50)]
+        self.people = [f"{self.word()} {self.word()}" for _ in range(memories // 5)]
+        self._cities = [self.word() for _ in range(memories // 50)]
         self._popularity = list(accumulate(rank**-0.6 for rank in range(1, len(self.people) + 1)))
 
-    def _word(self) -> str:
+    def word(self) -> str:
         return "".join(
             self._random.choice("bdfgklmnprtv") + self._random.choice("aeiou") for _ in range(4)
         ).title()
@@ -150,6 +159,34 @@ def at_size(count: int) -> dict[str, float]:
     return figures
 
 
+def heartbeat_times(count: int) -> list[str]:
+    """Over a year of plans, deadlines, doings, moods and relations, so that the signals have work to do."""
+    world, rng, now, config = _World(max(count, 1000)), random.Random(1), datetime.now(UTC), Config()
+    config.lsm.durability = "process"
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        AgentMemory(folder, config=config, embedder=_Embedder()) as memory,
+    ):
+        for number in range(count):
+            person, thing = world.pair()[0], world.word().lower()
+            text = rng.choice(_EVERYDAY).format(person=person, thing=thing, days=rng.randint(1, 20))
+            at = now - timedelta(days=365 * (1 - number / count), hours=2)
+            memory.remember(text if number % 2 else world.statement(), at=at, session=str(number // 20))
+        for finish in (
+            memory.facts.catch_up,
+            memory.index,
+            memory.wait,
+            memory.compact,
+            memory.heartbeat.check,
+        ):
+            finish()
+        searches = [partial(memory.search, f"Who knows {world.pair()[0]}?") for _ in range(_ROUNDS)]
+        search, check = (
+            median(_milliseconds(works)) for works in (searches, [memory.heartbeat.check] * _ROUNDS)
+        )
+        return [f"{count:,}", str(len(memory.heartbeat.check().signals)), figure(check), figure(search)]
+
+
 def _remember(memory: AgentMemory, statements: Sequence[str]) -> None:
     for text in statements:
         memory.remember(text)
@@ -165,6 +202,8 @@ def main() -> None:
     results = [at_size(size) for size in sizes]
     rows = [[work, *(figure(figures[work]) for figures in results)] for work in results[0]]
     print_table("By the number of memories, and of edges", ["Work", *(f"{size:,}" for size in sizes)], rows)
+    rows = [heartbeat_times(size) for size in (count // 100, count)]
+    print_table("The heartbeat", ["Memories", "Signals", "Check, ms", "Search, ms"], rows)
 
 
 if __name__ == "__main__":

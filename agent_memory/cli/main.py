@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from agent_memory import AgentMemoryError, ConflictError, InvalidInputError
 from agent_memory.cli import (
+    attending,
     benchmark,
     connecting,
     demo,
@@ -52,6 +53,12 @@ COMMANDS = (
     reflecting.revive,
     reflecting.rules,
     reflecting.rule,
+    attending.heartbeat,
+    attending.done,
+    attending.schedule,
+    attending.schedules,
+    attending.reschedule,
+    attending.ack,
     upkeep.compact,
     upkeep.maintain,
     upkeep.stats,

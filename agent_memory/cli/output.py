@@ -17,8 +17,8 @@ from agent_memory.progress import Progress
 _TERMINAL_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 
 
-def to_json(data: object) -> str:
-    return json.dumps(_plain(data), ensure_ascii=False, indent=2)
+def to_json(data: object, indent: int | None = 2) -> str:
+    return json.dumps(_plain(data), ensure_ascii=False, indent=indent)
 
 
 def _plain(value: object) -> object:

@@ -1,6 +1,10 @@
-"""What is forgotten beyond the default: `config.lifecycle`."""
+"""The settings of cognition: `config.lifecycle` and `config.heartbeat`."""
 
 from dataclasses import dataclass
+from typing import Literal, get_args
+
+Autonomy = Literal["observe", "suggest", "act"]
+AUTONOMIES: tuple[Autonomy, ...] = get_args(Autonomy)
 
 
 @dataclass(slots=True)
@@ -14,3 +18,17 @@ class LifecycleConfig:
     """What was remembered longer ago than this is erased. 0 is never."""
     max_bytes: int = 0
     """Above this much remembered text in a namespace, the most decayed is deleted. 0 is no limit."""
+
+
+@dataclass(slots=True)
+class HeartbeatConfig:
+    autonomy: Autonomy = "suggest"
+    time_zone: str | None = None
+    """The user's, such as "Europe/Oslo". By default this machine's."""
+    quiet_from: int = 23
+    quiet_until: int = 7
+    """Hours of the user's day. Make them equal for no quiet hours."""
+    deadline_hours: float = 24.0
+    """How far ahead a deadline is a signal."""
+    redeliver_minutes: float = 5.0
+    """A reminder that nobody has acknowledged is delivered again after this long."""

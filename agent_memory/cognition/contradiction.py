@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal, get_args
 
 from agent_memory.cognition.fact import Fact, Recommendation
-from agent_memory.cognition.record import Record, digest
+from agent_memory.cognition.record import Record, digest, newest_first
 
 Resolution = Literal["keep", "replace", "merge", "superseded"]
 
@@ -43,7 +43,10 @@ class Contradiction(Record):
     def pointers(self) -> dict[str, str]:
         folders = list(map(folder_of, self.claims))
         folders += [f"uses/{digest(self.merged_into)}"] if self.merged_into else []
-        return {f"{folder}/{digest(self.id)}": self.id for folder in folders}
+        found = {f"{folder}/{digest(self.id)}": self.id for folder in folders}
+        return found | (
+            {f"unsettled/{newest_first(self.at)}-{digest(self.id)}": self.id} if self.status == "open" else {}
+        )
 
 
 def folder_of(claim: str) -> str:

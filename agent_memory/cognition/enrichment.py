@@ -5,18 +5,22 @@ from dataclasses import replace
 
 from agent_memory.cognition import fading, reconcile, standing
 from agent_memory.cognition.contradiction import Contradiction
-from agent_memory.cognition.extraction import dates, tone, wording
+from agent_memory.cognition.extraction import cards, dates, tone, wording
 from agent_memory.cognition.extraction.by_rules import MACHINES, Source, findings_in, source_of
 from agent_memory.cognition.extraction.findings import Findings
 from agent_memory.cognition.fact import BY_RULES, FACT_TYPES, Fact
 from agent_memory.cognition.graph import short_names
+from agent_memory.cognition.heartbeat import closing
 from agent_memory.cognition.insight import Insight
 from agent_memory.cognition.reading import Reading, reading_id
 from agent_memory.cognition.record import digest
 from agent_memory.cognition.rule import Rule
+from agent_memory.cognition.schedules import timer
 from agent_memory.cognition.shelf import Edit
 from agent_memory.cognition.vitals import STABILITY_DAYS, vitals_id, vitals_id_of_memory
+from agent_memory.search import traits
 
+_IMPORTANT = 0.8
 _PROTECTED_TYPES = ("profile", "episode", "schedule")
 _MAX_FOLDED_CHARS = 20_000
 
@@ -38,6 +42,7 @@ def withdraw(edit: Edit, key: str) -> None:
         for id in old.facts:
             drop_fact(edit, id)
         fading.unwatch(edit, vitals_id_of_memory(key))
+        timer.follow(edit, key, {})
         save_reading(edit, key, None)
     _read_again(edit, orphaned)
 
@@ -66,22 +71,41 @@ def record(edit: Edit, source: Source, findings: Findings, waits_for_model: bool
         is_covered=bool(findings.facts) and findings.is_covered,
         is_protected=source.metadata.get("protected") is True
         or source.metadata.get("type") in _PROTECTED_TYPES,
+        is_the_users=(source.is_remembered or bool(source.session)) and source.role not in MACHINES,
+        is_farewell=bool(source.session and tone.FAREWELL.search(source.text[-200:])),
+        gap=_gap_in(source),
         waits_for_model=waits_for_model,
-        fault=findings.fault,
+        fault=timer.follow(edit, key, source.metadata) or findings.fault,
     )
     save_reading(edit, key, reading)
     facts = list(findings.facts.values())
     for fact in facts:
         reconcile.add(edit, fact)
+        closing.close_plans(edit, fact)
     if any(fact.by != BY_RULES for fact in facts):
         edit.save(replace(edit.overview, has_model_facts=True))
 
     for fact in facts if source.is_remembered else ():
-        fading.watch(edit, vitals_id(fact.id), fact.type, fact.sources, derived=fact.id)
+        fading.watch(
+            edit,
+            vitals_id(fact.id),
+            fact.type,
+            fact.sources,
+            derived=fact.id,
+            is_important=fact.importance >= _IMPORTANT,
+        )
     declared = [kind for kind in FACT_TYPES if kind == str(source.metadata.get("type")).lower()]
     if declared or source.is_remembered:
         kind = max(declared or ["context", *(fact.type for fact in facts)], key=STABILITY_DAYS.__getitem__)
-        fading.watch(edit, vitals_id_of_memory(key), kind, (key,), remembered=source.is_remembered)
+        is_important = traits.origin_of(source.metadata, 0).importance >= _IMPORTANT
+        fading.watch(
+            edit,
+            vitals_id_of_memory(key),
+            kind,
+            (key,),
+            remembered=source.is_remembered,
+            is_important=is_important,
+        )
     else:
         fading.unwatch(edit, vitals_id_of_memory(key))
 
@@ -142,6 +166,8 @@ def _withdraw_uses(edit: Edit, key: str, keeps_own: bool) -> list[str]:
         kind = id.partition("/")[0]
         if kind == "insight":
             drop_insight(edit, id)
+        elif kind == "done" and (done := edit.load(closing.Done, id)):
+            edit.drop(done)
         elif kind == "fact" and (fact := edit.load(Fact, id)):
             orphaned.append(fact.source)
             drop_fact(edit, id)
@@ -150,6 +176,12 @@ def _withdraw_uses(edit: Edit, key: str, keeps_own: bool) -> list[str]:
         ):
             edit.drop(decision)
     return orphaned
+
+
+def _gap_in(source: Source) -> str | None:
+    if source.metadata.get("type") == "question" and not cards.is_over(source.metadata):
+        return "question"
+    return "answer" if source.role == "assistant" and tone.IGNORANCE.search(source.text[:300]) else None
 
 
 def _wording_of(source: Source) -> str:

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Literal, get_args
 
 from agent_memory.cognition.graph import pointers as graph
+from agent_memory.cognition.heartbeat import traces
 from agent_memory.cognition.record import Record, digest, newest_first
 
 FactType = Literal[
@@ -39,6 +40,8 @@ class Fact(Record):
     """From -1 to 1."""
     tags: tuple[str, ...] = ()
     deadline: datetime | None = None
+    progress: float | None = None
+    """From 0 to 1, for a plan whose front matter gives it."""
     valid_from: datetime | None = None
     valid_until: datetime | None = None
     subject: str | None = None
@@ -91,7 +94,7 @@ class Fact(Record):
             found[f"topics/{topic}/{name}"] = f"{value} {stance} {self.detail} {self.id}"
         if self.subject and self.relation and self.object:
             found |= graph.of_edge(self.subject, self.relation, self.object, self.id, self.rank)
-        return found
+        return found | traces.of_fact(self)
 
 
 def fact_id(source: str, wording: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from agent_memory.cognition import standing
 from agent_memory.cognition.config import LifecycleConfig
@@ -25,25 +25,10 @@ class Change(NamedTuple):
     reason: str
 
 
-def watch(
-    edit: Edit,
-    id: str,
-    kind: FactType,
-    sources: tuple[str, ...],
-    derived: str | None = None,
-    remembered: bool = False,
-) -> None:
-    """Starts its decay, or starts it again."""
+def watch(edit: Edit, id: str, kind: FactType, sources: tuple[str, ...], **fields: Any) -> None:
+    """Starts its decay, or starts it again. `fields` are those of `Vitals`."""
     accesses = old.accesses if (old := edit.load(Vitals, id)) else 0
-    vitals = Vitals(
-        id=id,
-        sources=sources,
-        derived=derived,
-        type=kind,
-        remembered=remembered,
-        accesses=accesses,
-        last_used=edit.now,
-    )
+    vitals = Vitals(id=id, sources=sources, type=kind, accesses=accesses, last_used=edit.now, **fields)
     save(edit, vitals.scheduled(edit.now))
 
 

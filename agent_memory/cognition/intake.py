@@ -44,8 +44,7 @@ def writes_of(
 ) -> list[Write]:
     if key is not None:
         check_key(key)
-    # Sorts by time, and within a millisecond by this process's count.
-    id = f"{int(clock() * 1000):011x}{next(_count) % 4096:03x}{os.urandom(4).hex()}"
+    id = new_id(clock)
     if isinstance(content, str):
         check_text(content)
         if not content or content.isspace():
@@ -67,6 +66,11 @@ def writes_of(
         except InvalidInputError as error:
             raise type(error)(f"message {index}: {error}") from None
     return writes
+
+
+def new_id(clock: Clock) -> str:
+    """Sorts by time, and within a millisecond by this process's count."""
+    return f"{int(clock() * 1000):011x}{next(_count) % 4096:03x}{os.urandom(4).hex()}"
 
 
 def _write(clock: Clock, key: str, text: str, at: Time | None, fields: Mapping[str, Any]) -> Write:

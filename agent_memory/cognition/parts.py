@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from agent_memory.clock import Clock
-from agent_memory.cognition.config import LifecycleConfig
+from agent_memory.cognition.config import HeartbeatConfig, LifecycleConfig
 from agent_memory.compaction.compactor import SemanticCompactor
 from agent_memory.compaction.config import CompactionConfig
 from agent_memory.models.budget import Budget
@@ -19,6 +19,7 @@ class Parts(NamedTuple):
     searcher: Searcher
     clock: Clock
     lifecycle: LifecycleConfig
+    heartbeat: HeartbeatConfig
     compaction: CompactionConfig
     compactor: SemanticCompactor | None
     models: ChatModels

@@ -35,6 +35,11 @@ class Reading(Record):
     is_covered: bool = False
     """Whether its facts say about all that it does."""
     is_protected: bool = False
+    is_the_users: bool = False
+    """Whether the user said it, rather than an assistant or a file."""
+    is_farewell: bool = False
+    gap: str | None = None
+    """Is "answer" if the assistant admits that it does not know, and "question" for a note of that type."""
     waits_for_model: bool = False
     attempts: int = 0
     fault: str | None = None
@@ -60,6 +65,9 @@ class Reading(Record):
             found[f"timeline/{oldest_first(self.at, self.seq)}"] = key
         if self.session:
             found[f"sessions/{digest(self.session)}/{oldest_first(self.at, self.seq)}"] = key
+        found |= {
+            f"{name}/{rank}": key for name, has in (("said", self.is_the_users), ("gaps", self.gap)) if has
+        }
         if self.waits_for_model:
             found[f"waiting/{self.attempts}{self.seq:012x}"] = key
         return found

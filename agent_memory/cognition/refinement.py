@@ -121,12 +121,8 @@ class Refinement:
             hit, facts=tuple(fact for fact in facts if fact.state in ("active", "stale"))
         )
         is_short = len(hit.passage) <= _SHORT_CHARS
-        is_covered = (reading := self.shelf.reading(key)) and reading.is_covered
-        if (
-            is_short
-            and is_covered
-            and all(fact.status == "superseded" and fact.replaced_by != key for fact in facts)
-        ):
+        is_replaced = all(fact.status == "superseded" and fact.replaced_by != key for fact in facts)
+        if is_short and is_replaced and self._says_no_more(hit, facts):
             self._hits[key] = replace(hit, outdated_by=facts[0].replaced_by)
         elif (
             hit.outdated_by
@@ -139,6 +135,10 @@ class Refinement:
                 self._bring(fact.replaced_by, fact, "current", hit.log_odds + LEAD)
             for other in standing.other_sides(self.shelf, fact):
                 self._bring(other, fact, "contradiction", hit.log_odds - LEAD)
+
+    def _says_no_more(self, hit: Hit, facts: list[Fact]) -> bool:
+        reading, stated = self.shelf.reading(hit.key), terms_of(" ".join(fact.text for fact in facts))
+        return bool(reading and reading.is_covered) or terms_of(hit.passage) <= stated
 
     def _was_weighed(self, facts: list[Fact], key: str) -> bool:
         """Whether they stand in spite of that memory, which by its wording alone looks like their update."""

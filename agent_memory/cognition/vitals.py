@@ -31,6 +31,7 @@ class Vitals(Record):
     """The id of the fact or insight that this is about. Without one it is about its source."""
     type: FactType = "context"
     remembered: bool = False
+    is_important: bool = False
     accesses: int = 0
     last_used: datetime
     """Or when it was stored: an old conversation that was imported today is fresh today."""
@@ -68,9 +69,12 @@ class Vitals(Record):
         return revived if self.state == "active" else revived.scheduled(now)
 
     def pointers(self) -> dict[str, str]:
-        if not (self.due and self.next_state):
-            return {}
-        return {f"fading/{self.next_state}/{oldest_first(self.due)}-{digest(self.id)}": self.id}
+        found = {}
+        if self.due and self.next_state:
+            found[f"fading/{self.next_state}/{oldest_first(self.due)}-{digest(self.id)}"] = self.id
+        if self.is_important and self.state == "stale":
+            found[f"decaying/{oldest_first(self.last_used)}-{digest(self.id)}"] = self.id
+        return found
 
     @property
     def _stability_days(self) -> float:

@@ -9,11 +9,12 @@ from agent_memory import config_file
 from agent_memory.errors import InvalidInputError, InvalidTypeError
 
 DEFAULT, MERGE, EMBED, RERANK = "default", "merge", "embed", "rerank"
-REMEMBER, ASK, DREAM = "remember", "ask", "dream"
+REMEMBER, ASK, DREAM, HEARTBEAT = "remember", "ask", "dream", "heartbeat"
 INFERENCES = ("deduction", "induction", "abduction", "contradiction")
 """The kinds of dream that may each have a model of their own."""
 _VARIABLE_PREFIXES = {DEFAULT: "AGENT_MEMORY_LLM"} | {
-    name: f"AGENT_MEMORY_{name.upper()}" for name in (MERGE, EMBED, RERANK, REMEMBER, ASK, DREAM, *INFERENCES)
+    name: f"AGENT_MEMORY_{name.upper()}"
+    for name in (MERGE, EMBED, RERANK, REMEMBER, ASK, DREAM, HEARTBEAT, *INFERENCES)
 }
 
 

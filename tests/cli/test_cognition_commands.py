@@ -1,4 +1,5 @@
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -84,3 +85,26 @@ def test_dreams_forgetting_and_rules(run):
     run("rule one --remove")
     run("rule one --remove", code=1)
     run("rule two --when always=true --then exec=x", code=2)
+
+
+def test_schedules_and_the_heartbeat(run, folder):
+    run("schedule Stretch. sometime", code=2)
+    assert not folder.exists()
+    assert run("schedule Stretch. 2020-01-01T09:00 --key k") == "k fires next: 2020-01-01 09:00:00 UTC.\n"
+    assert run("--json heartbeat --dry-run")["reason"] == "reminder" and "Stretch." in run("schedules")
+    [firing] = run("--json heartbeat")["firings"]
+    assert run("heartbeat").startswith("Wait")
+    run("reschedule k --snooze 5")
+    run("ack", firing["id"])
+    run("ack", firing["id"], code=1)
+    assert run("--json reschedule k --when cron:daily:09:00 --time-zone Asia/Tokyo")["next_at"].endswith(
+        "T00:00:00+00:00"
+    )
+    run("reschedule k --cancel")
+    assert run("--json schedules")["schedules"] == []
+
+    run("put fence --meta type=plan --at", (datetime.now(UTC) - timedelta(hours=2)).isoformat(), "Paint it.")
+    assert "Still to do: Paint it." in run("heartbeat --autonomy observe")
+    run("done fence")
+    run("done none", code=1)
+    assert run("--json heartbeat")["reason"] == "no_signals"

@@ -16,6 +16,7 @@ _TASKS = {
     "the likeliest unstated": ("abduction", {"insights": []}),
     "Find pairs": ("contradiction", {"contradictions": []}),
     'Answer "question"': ("ask", {"reasoning": "Nothing.", "is_answerable": False}),
+    "You speak up": ("heartbeat", {"is_worth_saying": False}),
     "You merge": ("merge", ""),
 }
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta, timezone
 from typing import Any, NamedTuple
 
-from agent_memory.cognition.extraction import structured, tone, wording
+from agent_memory.cognition.extraction import cards, structured, tone, wording
 from agent_memory.cognition.extraction.findings import Findings, Origin
 from agent_memory.cognition.extraction.notes import NoteReader
 from agent_memory.cognition.extraction.prose import ProseReader
 from agent_memory.cognition.intake import KEY_PREFIX, REMEMBERED, UTC_OFFSET
 from agent_memory.compaction.statements import statements_of
 from agent_memory.documents.parser import Parser
+from agent_memory.errors import InvalidInputError
 from agent_memory.search import front_matter
 from agent_memory.store.records import Version
 
@@ -99,4 +100,24 @@ def findings_in(source: Source) -> Findings:
                 prose.read(statement.text)
             else:
                 findings.is_covered = False
+    _add_card(findings, source)
     return findings
+
+
+def _add_card(findings: Findings, source: Source) -> None:
+    """What the front matter says of a plan takes the place of what its sentences suggest."""
+    first = next(
+        (each.text for each in statements_of(source.text[:_SHORT_NOTE_CHARS]) if each.kind != "code"), ""
+    )
+    try:
+        card = cards.card_of(source.parts[-1][0], source.metadata, first)
+    except InvalidInputError as error:
+        card, findings.fault = None, str(error)
+    if card or cards.is_over(source.metadata):
+        findings.facts = {
+            id: fact
+            for id, fact in findings.facts.items()
+            if fact.type != "plan" and (fact.subject or not card or fact.text != card.text)
+        }
+    if card:
+        findings.add_fact(card)

@@ -24,6 +24,12 @@ _OCCASION = re.compile(rf"(?:(?:I|we) (?:have |just )*)?(?:{_PAST_VERBS})(?! bor
 HEDGE = _cue(
     r"if|unless|maybe|perhaps|probably|might|would|could|wish|suppose|imagine|I (?:think|guess)|sa(?:id|ys)"
 )
+FAREWELL = _cue(r"bye|goodbye|good night|see you|talk (?:to you )?(?:soon|later)|that(?:'s| is) all|done for")
+IGNORANCE = _cue(
+    r"I(?: do(?:n.t| not) (?:know|have (?:any|that|enough) \w+)|(?: am|.m) not sure"
+    r"| can(?:.t|not) (?:find|tell)"
+    r"| could(?:n.t| not) find| have no (?:record|information))"
+)
 FIRST_PERSON = _cue("I|my|we|our")
 
 _TYPES: dict[FactType, re.Pattern[str]] = {

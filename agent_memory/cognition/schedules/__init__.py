@@ -1,0 +1,1 @@
+"""Reminders. A schedule is a memory whose front matter says when it fires."""
