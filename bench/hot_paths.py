@@ -1,6 +1,6 @@
 """The calls that agents make most, for comparing two commits.
 
-uv run pytest bench/hot_paths.py --benchmark-autosave --benchmark-compare
+uv run pytest -n0 bench/hot_paths.py --benchmark-autosave --benchmark-compare
 """
 
 from collections.abc import Iterator

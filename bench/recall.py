@@ -41,9 +41,9 @@ def _peers(memories: list[Memory], embedder: Embedder | None) -> Iterator[dict[s
         )
 
 
-def _ours(spaces: dict[str, AgentMemory], now: str | None) -> dict[str, Search]:
+def _ours(spaces: dict[str, AgentMemory], **options: Any) -> dict[str, Search]:
     def search(space: AgentMemory, query: str, limit: int) -> list[str]:
-        return [hit.key for hit in space.search(query, limit, now=now)]
+        return [hit.key for hit in space.search(query, limit, **options)]
 
     return {system: partial(search, space) for system, space in spaces.items()}
 
@@ -58,7 +58,7 @@ def conversation_scores(
         [(turn["key"], turn["speaker"], turn["text"]) for turn in history["turns"]], embedder
     ) as peers:
         for question in history["questions"]:
-            for system, search in (_ours(spaces, question["asked_at"]) | peers).items():
+            for system, search in (_ours(spaces, now=question["asked_at"]) | peers).items():
                 share = recall(search(question["question"], 10), question)
                 yield from ((measure, system, share) for measure in ("Recall@10", f"- {question['kind']}"))
                 if name == "longmemeval":
@@ -79,9 +79,10 @@ def fact_scores(
         for key, text in texts.items():
             spaces[_REMEMBER].remember(text, key=key)
         spaces[_REMEMBER].facts.catch_up()
+    ours = _ours(spaces) | (_ours({"Without the graph": spaces[_REMEMBER]}, graph=False) if remembers else {})
     with _peers([(key, "", text) for key, text in texts.items()], embedder) as peers:
         for question in facts["questions"]:
-            for system, search in (_ours(spaces, None) | peers).items():
+            for system, search in (ours | peers).items():
                 limit = 10 if facts["id"].startswith("mh") else 1
                 found = " ".join(texts[key] for key in search(question["question"], limit)).lower()
                 is_found = any(answer.lower() in found for answer in question["answers"])

@@ -1,5 +1,6 @@
 """Commands on the heartbeat and on schedules."""
 
+import shlex
 import sys
 import time
 from argparse import Namespace
@@ -47,7 +48,7 @@ def _data(decision: "Decision") -> dict[str, Any]:
 def _text(decision: "Decision") -> str:
     lines = [f"{'Act' if decision.should_act else 'Wait'} ({decision.reason}): {decision.explanation}."]
     lines += [output.indent(decision.message)] if decision.message else []
-    lines += (f"To acknowledge: agent-memory ack {firing.id}" for firing in decision.firings)
+    lines += (f"To acknowledge: agent-memory ack {shlex.quote(firing.id)}" for firing in decision.firings)
     rows = [[each.tier, each.kind, each.text] for each in decision.signals if each not in decision.raised]
     return "\n".join([*lines, *(["", output.table(["TIER", "NOT RAISED", "SIGNAL"], rows)] if rows else [])])
 
