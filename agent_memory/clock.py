@@ -2,11 +2,14 @@
 
 from datetime import UTC, date, datetime, timedelta
 from time import time as system_clock  # noqa: TID251
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from agent_memory.errors import InvalidInputError, InvalidTypeError
 
-__all__ = ["Clock", "Time", "now", "parse_past_time", "parse_time", "system_clock"]
+if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
+
+__all__ = ["Clock", "Time", "now", "parse_past_time", "parse_time", "system_clock", "zone_called"]
 
 Time = datetime | date | str
 
@@ -43,3 +46,12 @@ def parse_past_time(clock: Clock, value: Time) -> datetime:
             " (a time without a zone is UTC)"
         )
     return min(at, present)
+
+
+def zone_called(name: str) -> "ZoneInfo":
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(name)
+    except (LookupError, ValueError, OSError, TypeError):
+        raise InvalidInputError(f'{name!r:.60} is no time zone; give one such as "Europe/Oslo"') from None

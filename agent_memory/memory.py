@@ -139,7 +139,7 @@ class AgentMemory(Features):
         A message has "role" and "content", and may have "name" and "at". `format` names a document's.
         """
         fields = intake.fields_of(metadata, session, speaker, format)
-        if writes := intake.writes_of(self._clock, content, key, at, fields):
+        if writes := intake.writes_of(self._clock, content, key, at, fields, self._runtime.time_zone):
             self._runtime.cognition.follow(self._namespace)
             self._store.write(self._namespace, writes)
         return [write.key for write in writes]

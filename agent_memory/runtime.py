@@ -6,7 +6,7 @@ import threading
 import weakref
 from pathlib import Path
 
-from agent_memory.clock import Clock
+from agent_memory.clock import Clock, zone_called
 from agent_memory.cognition.lanes import Cognition
 from agent_memory.cognition.parts import Parts
 from agent_memory.compaction.compactor import SemanticCompactor
@@ -46,6 +46,7 @@ class Runtime:
         filesystem: Filesystem | None,
     ) -> None:
         self.clock = clock
+        self.time_zone = zone_called(name) if (name := config.heartbeat.time_zone) else None
         embedder = embedder_in(config.models, config.search.model_dir) if embedder is None else embedder
         self._reranker, self._is_reranker_chosen = reranker, reranker is not None
         self.store = LSMEngine(path, config.lsm, clock=clock, filesystem=filesystem)

@@ -1,7 +1,13 @@
+import os
+import time
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from agent_memory import AgentMemory
+
+os.environ["TZ"] = "UTC"
+time.tzset()
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

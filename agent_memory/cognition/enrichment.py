@@ -69,8 +69,7 @@ def record(edit: Edit, source: Source, findings: Findings, waits_for_model: bool
         size_bytes=sum(len(part.text.encode()) for part in edit.parts(key)) * source.is_remembered,
         wording=_wording_of(source) if source.is_remembered else "",
         is_covered=bool(findings.facts) and findings.is_covered,
-        is_protected=source.metadata.get("protected") is True
-        or source.metadata.get("type") in _PROTECTED_TYPES,
+        is_protected=source.metadata.get("protected") is True or source.declared_type in _PROTECTED_TYPES,
         is_the_users=(source.is_remembered or bool(source.session)) and source.role not in MACHINES,
         is_farewell=bool(source.session and tone.FAREWELL.search(source.text[-200:])),
         gap=_gap_in(source),
@@ -94,7 +93,7 @@ def record(edit: Edit, source: Source, findings: Findings, waits_for_model: bool
             derived=fact.id,
             is_important=fact.importance >= _IMPORTANT,
         )
-    declared = [kind for kind in FACT_TYPES if kind == str(source.metadata.get("type")).lower()]
+    declared = [kind for kind in FACT_TYPES if kind == source.declared_type]
     if declared or source.is_remembered:
         kind = max(declared or ["context", *(fact.type for fact in facts)], key=STABILITY_DAYS.__getitem__)
         is_important = traits.origin_of(source.metadata, 0).importance >= _IMPORTANT
@@ -179,7 +178,7 @@ def _withdraw_uses(edit: Edit, key: str, keeps_own: bool) -> list[str]:
 
 
 def _gap_in(source: Source) -> str | None:
-    if source.metadata.get("type") == "question" and not cards.is_over(source.metadata):
+    if source.declared_type == "question" and not cards.is_over(source.metadata):
         return "question"
     return "answer" if source.role == "assistant" and tone.IGNORANCE.search(source.text[:300]) else None
 

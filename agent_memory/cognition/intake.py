@@ -1,8 +1,9 @@
 """Turns what `remember` is given into puts. It is on the write path, so it reads nothing of the text."""
 
 import os
+import time
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import datetime, tzinfo
 from itertools import count
 from typing import Any, Literal, get_args
 
@@ -21,7 +22,6 @@ Format = Literal["markdown", "json", "yaml", "toml"]
 Content = str | Iterable[Mapping[str, Any]]
 
 FORMATS = get_args(Format)
-_PLAIN_FRONT_MATTER = f"---\n{REMEMBERED}: true\n---\n"
 _count = count()
 
 
@@ -40,8 +40,14 @@ def fields_of(
 
 
 def writes_of(
-    clock: Clock, content: Content, key: str | None, at: Time | None, fields: Mapping[str, Any]
+    clock: Clock,
+    content: Content,
+    key: str | None,
+    at: Time | None,
+    fields: Mapping[str, Any],
+    zone: tzinfo | None = None,
 ) -> list[Write]:
+    """`zone` is where "now" is said. By default it is this machine's."""
     if key is not None:
         check_key(key)
     id = new_id(clock)
@@ -49,7 +55,7 @@ def writes_of(
         check_text(content)
         if not content or content.isspace():
             raise InvalidInputError("there is nothing to remember: the text is empty")
-        return [_write(clock, key or KEY_PREFIX + id, content, at, fields)]
+        return [_write(clock, key or KEY_PREFIX + id, content, at, fields, zone)]
     if isinstance(content, bytes | Mapping) or not isinstance(content, Iterable):
         raise InvalidTypeError(f"remember takes a text or a list of messages, not {type(content).__name__}")
 
@@ -62,7 +68,7 @@ def writes_of(
                 own_key = f"{folder}/{index:0{max(len(str(len(messages))), 3)}d}"
                 check_key(own_key)
                 own_fields = {"session": key or id, **fields, **own_fields}
-                writes.append(_write(clock, own_key, text, message.get("at", at), own_fields))
+                writes.append(_write(clock, own_key, text, message.get("at", at), own_fields, zone))
         except InvalidInputError as error:
             raise type(error)(f"message {index}: {error}") from None
     return writes
@@ -73,18 +79,27 @@ def new_id(clock: Clock) -> str:
     return f"{int(clock() * 1000):011x}{next(_count) % 4096:03x}{os.urandom(4).hex()}"
 
 
-def _write(clock: Clock, key: str, text: str, at: Time | None, fields: Mapping[str, Any]) -> Write:
+def _write(
+    clock: Clock, key: str, text: str, at: Time | None, fields: Mapping[str, Any], zone: tzinfo | None
+) -> Write:
     """Our own front matter always comes first, so one that the text starts with is only text."""
     moment = None if at is None else parse_past_time(clock, at)
-    if minutes := _offset_minutes(at):
-        fields = {**fields, UTC_OFFSET: minutes}
-    text = (with_metadata("", {**fields, REMEMBERED: True}) if fields else _PLAIN_FRONT_MATTER) + text
+    minutes = _offset_minutes(clock, at, zone)
+    if fields:
+        offset = {UTC_OFFSET: minutes} if minutes else {}
+        text = with_metadata("", {**offset, **fields, REMEMBERED: True}) + text
+    else:  # Several times as fast.
+        line = f"{UTC_OFFSET}: {minutes}\n" if minutes else ""
+        text = f"---\n{line}{REMEMBERED}: true\n---\n{text}"
     check_text(text, "text with its metadata")
     return Write("put", key, text, moment)
 
 
-def _offset_minutes(at: Time | None) -> int:
+def _offset_minutes(clock: Clock, at: Time | None, zone: tzinfo | None) -> int:
     """Times are stored in UTC, but "tomorrow" means the speaker's."""
+    if at is None and zone is None:
+        return time.localtime(clock()).tm_gmtoff // 60
+    at = datetime.fromtimestamp(clock(), zone) if at is None else at
     given = datetime.fromisoformat(at.strip()) if isinstance(at, str) else at
     offset = given.utcoffset() if isinstance(given, datetime) else None
     return int(offset.total_seconds() // 60) if offset else 0

@@ -4,13 +4,12 @@ from contextlib import AbstractContextManager, suppress
 from math import inf
 from zoneinfo import ZoneInfo
 
-from agent_memory.clock import now
+from agent_memory.clock import now, zone_called
 from agent_memory.cognition import state
 from agent_memory.cognition.follower import Follower
 from agent_memory.cognition.graph.entities import AliasedIds
 from agent_memory.cognition.graph.labels import LabelVectors
 from agent_memory.cognition.parts import Parts
-from agent_memory.cognition.schedules import recurrence
 from agent_memory.cognition.shelf import Edit, Shelf, editing
 from agent_memory.cognition.tally import Tally
 from agent_memory.errors import StoreError
@@ -67,10 +66,10 @@ class Mind:
     def time_zone(self, name: str | None = None) -> ZoneInfo:
         """The one named, or else that of the settings, or else this machine's."""
         if name := name or self.parts.heartbeat.time_zone:
-            return recurrence.zone_called(name)
+            return zone_called(name)
         import tzlocal
 
-        return recurrence.zone_called(tzlocal.get_localzone_name() or "UTC")
+        return zone_called(tzlocal.get_localzone_name() or "UTC")
 
     def write_tally(self, patience_seconds: float = inf) -> None:
         self.tally.has_revival = False

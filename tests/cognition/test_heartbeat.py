@@ -1,3 +1,4 @@
+import time
 from collections import Counter
 
 import pytest
@@ -7,11 +8,6 @@ from mind_support import DAY, WEDNESDAY, told
 from agent_memory import InvalidInputError, ModelError
 
 HOUR = 3600
-
-
-@pytest.fixture(autouse=True)
-def in_utc(monkeypatch):
-    monkeypatch.setattr("tzlocal.get_localzone_name", lambda: "UTC")
 
 
 def signals(memory, kind):
@@ -310,3 +306,34 @@ def test_a_month_shows_every_signal_and_breaks_no_suppression(memory, clock):
     assert max(Counter(act.at.date() for act in acts).values()) <= 6
     said = Counter((act.at.date(), each.kind, each.stage, each.keys) for act in acts for each in act.raised)
     assert max(said.values()) == 1
+
+
+@pytest.mark.parametrize("is_configured", [True, False])
+def test_tomorrow_at_nine_is_the_users(open_memory, clock, is_configured):
+    settings = config()
+    settings.heartbeat.time_zone = "America/Los_Angeles" if is_configured else None
+    memory = open_memory(settings)
+    clock.seconds += 16 * HOUR  # Thursday in UTC, and still Wednesday evening there.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "UTC" if is_configured else "America/Los_Angeles")
+        time.tzset()
+        memory.remember("The tender is due tomorrow at 9am.")
+        memory.remember([{"role": "user", "content": "My report is due tomorrow."}])
+    time.tzset()
+    assert sorted(f"{fact.deadline:%d %H:%M}" for fact in memory.facts.list()) == ["05 17:00", "06 07:59"]
+    clock.seconds += 14.5 * HOUR
+    found = memory.heartbeat.check(time_zone="America/Los_Angeles").signals
+    assert [(each.stage, each.text.partition(": ")[0]) for each in found] == [
+        ("critical", "Due Thu 2026-03-05 09:00"),
+        ("ahead", "Due Thu 2026-03-05"),
+    ]
+
+
+def test_plans_that_were_raised_hide_no_other(memory, clock):
+    for text in ("Repaint the fence.", "Renew the lease.", "Service the boiler."):
+        plan(memory, text, importance=0.9)
+    memory.put("gutter", "---\ntype: Task\ntags: urgent, home\n---\nClear the gutter.")
+    clock.seconds += 2 * HOUR
+    assert len(memory.heartbeat.beat().raised) == 3
+    clock.seconds += 3 * HOUR
+    assert [(each.keys, each.tier) for each in memory.heartbeat.beat().raised] == [(("gutter",), "elevated")]

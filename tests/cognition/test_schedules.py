@@ -70,6 +70,16 @@ def test_the_zone_is_the_users_when_it_is_set_and_the_same_for_every_process(ope
     created = open_memory(settings).schedules.create("Stand up.", "0 9 * * *")
     assert (created.time_zone, created.next_at) == ("Asia/Tokyo", utc("2026-03-05"))
     assert open_memory().schedules.list() == [created]
+    assert open_memory(settings).schedules.create("Call.", "2026-03-09 09:00").next_at == utc("2026-03-09")
+
+
+def test_a_schedule_is_read_as_people_type_it(memory):
+    memory.put("rent", "\ufeff---\r\ntype: Schedule\r\nschedule: 0 9 1 * *\r\n---\r\nPay the rent.\r\n")
+    assert [(each.text, each.next_at) for each in memory.schedules.list()] == [
+        ("Pay the rent.", utc("2026-04-01 09:00"))
+    ]
+    memory.put("rent", "---\ntype: schedule\nschedule: 0 9 1 * *\nstatus: Canceled\n---\nPay the rent.")
+    assert memory.schedules.list() == []
 
 
 def test_missed_runs_are_one_firing_that_outlasts_a_restart_and_a_search(memory, open_memory, clock):

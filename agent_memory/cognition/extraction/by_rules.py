@@ -46,6 +46,10 @@ class Source(NamedTuple):
         return len(self.text) < _SHORT_NOTE_CHARS and tone.is_small_talk(wording.expanded(self.text))
 
     @property
+    def declared_type(self) -> str:
+        return str(self.metadata.get("type")).lower()
+
+    @property
     def session(self) -> str | None:
         return None if self.metadata.get("session") is None else str(self.metadata["session"])
 

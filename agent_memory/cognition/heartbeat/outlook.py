@@ -1,7 +1,7 @@
 """What the signals share in one check. Every scan is bounded, so a check costs the same in any store."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from functools import cached_property
 from itertools import islice, takewhile
 from zoneinfo import ZoneInfo
@@ -83,12 +83,10 @@ class Outlook:
         return " ".join(text_of(self.shelf, key)[:_MAX_QUOTED_CHARS].split())
 
     def local(self, moment: datetime) -> str:
-        is_a_day = (moment.minute, moment.second) == (59, 59)
-        return (
-            f"{moment:%a %Y-%m-%d}"
-            if is_a_day and moment.hour == 23
-            else f"{moment.astimezone(self.zone):%a %Y-%m-%d %H:%M}"
-        )
+        """A day that was named without a time ends at the user's midnight, or in front matter at UTC's."""
+        local = moment.astimezone(self.zone)
+        day = next((each for each in (local, moment) if each.time() == time(23, 59, 59)), None)
+        return f"{day:%a %Y-%m-%d}" if day else f"{local:%a %Y-%m-%d %H:%M}"
 
     def _open_fact(self, id: str) -> Fact | None:
         if id not in self._facts:

@@ -46,7 +46,7 @@ def deadlines(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]:
         assert fact.deadline
         left = fact.deadline - now
         # The end of a day that was named without a time is no reason to wake anyone.
-        has_time = (fact.deadline.minute, fact.deadline.second) != (59, 59)
+        has_time = fact.deadline.second != 59
         is_critical = has_time and -HOUR < left <= HOUR
         is_overdue = fact.deadline < now
         stage = "overdue" if is_overdue else "soon" if left <= 4 * HOUR else "ahead"

@@ -110,9 +110,9 @@ class Schedules(Feature):
             return _schedule(edit, found)
 
     def _timing(self, when: Time, time_zone: str | None, earlier_zone: str | None) -> dict[str, Any]:
-        """The zone is stored, so that every process agrees. A single time is in UTC, unless one is given."""
-        is_one_time = recurrence.parsed(when, time_zone or "UTC").once is not None
-        zone = time_zone or ("UTC" if is_one_time else earlier_zone or self._mind.time_zone().key)
+        """The zone is stored, so that every process agrees."""
+        zone = time_zone or earlier_zone or self._mind.time_zone().key
+        recurrence.parsed(when, zone)
         return {SCHEDULE: when.isoformat() if isinstance(when, date) else when.strip(), TIME_ZONE: zone}
 
     def _change(

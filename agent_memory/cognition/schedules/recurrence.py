@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
+from agent_memory.clock import zone_called
 from agent_memory.documents.english import WEEKDAYS
 from agent_memory.errors import InvalidInputError
 
@@ -64,13 +65,6 @@ def parsed(when: object, time_zone: str) -> Recurrence:
         raise InvalidInputError(f"the schedule {text!r} is invalid: {str(error).lower()}") from None
     except (ValueError, OverflowError):
         raise InvalidInputError(f"a schedule takes {_FORMS}, not {text!r}") from None
-
-
-def zone_called(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (LookupError, ValueError, OSError, TypeError):
-        raise InvalidInputError(f'{name!r:.60} is no time zone; give one such as "Europe/Oslo"') from None
 
 
 def _of_tag(tag: str, zone: ZoneInfo) -> Recurrence:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any
 
+from agent_memory.cognition.extraction.cards import is_over
 from agent_memory.cognition.record import Record, digest, oldest_first
 from agent_memory.cognition.schedules import recurrence
 from agent_memory.cognition.shelf import Edit, Shelf
@@ -95,8 +96,10 @@ def follow(edit: Edit, key: str, metadata: Mapping[str, Any]) -> str | None:
     )
     when, fault = given.isoformat() if isinstance(given, date) else given, None
     # Other notes have a field of that name too.
-    is_meant = metadata.get("type") == SCHEDULE or (isinstance(when, str) and when.startswith("cron:"))
-    if is_meant and metadata.get(STATUS) != CANCELLED:
+    is_meant = str(metadata.get("type")).lower() == SCHEDULE or (
+        isinstance(when, str) and when.startswith("cron:")
+    )
+    if is_meant and not is_over(metadata):
         try:
             if not (old and (old.when, old.time_zone) == (when, zone)):
                 first = recurrence.parsed(when, zone).first(edit.parts(key)[0].at)
