@@ -1,7 +1,9 @@
 """When a schedule fires: five-field cron, a `cron:` tag, or one time."""
 
 import re
+from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
+from itertools import count
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -39,16 +41,16 @@ class Recurrence(NamedTuple):
         return self.once or self.next_after(created, created)
 
     def next_after(self, moment: datetime, last_due: datetime) -> datetime | None:
+        return next(self.times_after(moment, last_due), None)
+
+    def times_after(self, moment: datetime, last_due: datetime) -> Iterator[datetime]:
         """An interval counts from when it was last due, so that late acknowledgements do not shift it."""
-        if self.interval:
-            return last_due + ((moment - last_due) // self.interval + 1) * self.interval
-        times = (
-            (time.astimezone(UTC) for time in CronSim(self.cron, moment.astimezone(self.zone)))
-            if self.cron
-            else ()
-        )
-        # Within an hour that the clocks repeat, the next time on the wall may be one that has passed.
-        return next((time for time in times if time > moment), None)
+        if interval := self.interval:
+            yield from (last_due + steps * interval for steps in count((moment - last_due) // interval + 1))
+        elif self.cron:
+            times = (time.astimezone(UTC) for time in CronSim(self.cron, moment.astimezone(self.zone)))
+            # Within an hour that the clocks repeat, the next time on the wall may be one that has passed.
+            yield from (time for time in times if time > moment)
 
 
 def parsed(when: object, time_zone: str) -> Recurrence:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from itertools import islice, takewhile
 from typing import Any
 
 from agent_memory.cognition.extraction.cards import is_over
@@ -16,7 +17,7 @@ from agent_memory.store import timeline
 SCHEDULE, TIME_ZONE, STATUS, CANCELLED = "schedule", "time_zone", "status", "cancelled"
 """In front matter."""
 
-_MAX_COUNTED = 1000
+_MAX_COUNTED = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +28,7 @@ class Firing:
     text: str
     due_at: datetime
     missed: int
-    """How many later times have passed since, up to 1,000. It stands for them too."""
+    """How many later times have passed since, up to 100. It stands for them too."""
     deliveries: int
     """Before this one."""
 
@@ -52,9 +53,8 @@ class Timer(Record):
 
     def firing(self, shelf: Shelf) -> Firing:
         assert self.due_at
-        rule, missed, due_at = recurrence.parsed(self.when, self.time_zone), 0, self.due_at
-        while missed < _MAX_COUNTED and (later := rule.next_after(due_at, due_at)) and later <= shelf.now:
-            missed, due_at = missed + 1, later
+        later = recurrence.parsed(self.when, self.time_zone).times_after(self.due_at, self.due_at)
+        missed = sum(1 for _ in takewhile(lambda time: time <= shelf.now, islice(later, _MAX_COUNTED)))
         key = self.sources[0]
         return Firing(self.firing_id, key, text_of(shelf, key), self.due_at, missed, self.deliveries)
 
