@@ -48,7 +48,7 @@ def worded(model: Model, decision: Decision) -> Decision:
         return decision
     if answer.is_worth_saying:
         return replace(decision, message=answer.message.strip())
-    explanation = f"the model found it not worth saying: {answer.reasoning:.300}"
+    explanation = f"the model found it not worth saying: {answer.reasoning:.300}".rstrip(": .")
     return replace(
         decision, should_act=False, reason="model_veto", explanation=explanation, raised=(), message=""
     )
