@@ -137,8 +137,9 @@ class Refinement:
                 self._bring(other, fact, "contradiction", hit.log_odds - LEAD)
 
     def _says_no_more(self, hit: Hit, facts: list[Fact]) -> bool:
-        reading, stated = self.shelf.reading(hit.key), terms_of(" ".join(fact.text for fact in facts))
-        return bool(reading and reading.is_covered) or terms_of(hit.passage) <= stated
+        if (reading := self.shelf.reading(hit.key)) and reading.is_covered:
+            return True
+        return terms_of(hit.passage) <= terms_of(" ".join(fact.text for fact in facts))
 
     def _was_weighed(self, facts: list[Fact], key: str) -> bool:
         """Whether they stand in spite of that memory, which by its wording alone looks like their update."""

@@ -17,6 +17,7 @@ from agent_memory.cognition.reading import Reading, reading_id
 from agent_memory.cognition.record import Record, digest
 from agent_memory.cognition.state import STATE
 from agent_memory.errors import StoreError
+from agent_memory.search import front_matter
 from agent_memory.store import timeline
 from agent_memory.store.keys import DERIVED, INTERNAL
 from agent_memory.store.protocol import Store
@@ -101,6 +102,9 @@ class Shelf:
                 parts if not (parts and self._admits) or self._admits(key, parts[0].text) else []
             )
         return self._parts[key]
+
+    def body_of(self, key: str) -> str:
+        return front_matter.body_of(timeline.text_of(self.parts(key)) or "")
 
     def seq_of(self, key: str) -> int:
         return max((part.seq for part in self.parts(key)), default=0)

@@ -59,7 +59,7 @@ def fullest_text(hit: Hit) -> str:
 
 
 def _whole_text(hit: Hit) -> str | None:
-    body = hit.text[front_matter.read(hit.text)[1] :].strip() or hit.text
+    body = front_matter.body_of(hit.text) or hit.text
     return hit.merged or (body if len(body) <= _MAX_WHOLE_CHARS else None)
 
 

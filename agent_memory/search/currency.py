@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, dropwhile, takewhile
 from typing import NamedTuple
 
+from agent_memory.documents.english import word_set
 from agent_memory.search.hits import Hit
 
 _MAX_PASSAGE_CHARS = 300
@@ -16,25 +17,21 @@ _MAX_VALUE_WORDS = 12
 _WORD = re.compile(r"\w+(?:[-'\u2019.:/]\w+)*|[:=]")
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_BEING = _words("is are was were am : = equals")
-_ONE_AT_A_TIME = _words(
+_BEING = word_set("is are was were am : = equals")
+_ONE_AT_A_TIME = word_set(
     "lives live resides reside works work worked died costs cost prefers prefer weighs earns drives reports"
     " belongs expires starts ends opens closes runs listens defaults moved"
 )
-_MANY_AT_A_TIME = _words(
+_MANY_AT_A_TIME = word_set(
     "allergic interested fond afraid scared good bad fluent skilled friends friend familiar member fan"
     " keen curious proud excited worried grateful thankful happy able used invited going been also another"
     " not never"
 )
-_POSSESSIVE = _words("my our his her their its the")
-_SAYS_NOTHING = _words("a an the it this that there he she they his her their its you your")
-_OF_THE_MOMENT = _words("now currently still actually")
-_PREPOSITIONS = _words("in at on of for by to with from as")
-_SCOPING = _words("in on at for during")
+_POSSESSIVE = word_set("my our his her their its the")
+_SAYS_NOTHING = word_set("a an the it this that there he she they his her their its you your")
+_OF_THE_MOMENT = word_set("now currently still actually")
+_PREPOSITIONS = word_set("in at on of for by to with from as")
+_SCOPING = word_set("in on at for during")
 
 
 class _Statement(NamedTuple):

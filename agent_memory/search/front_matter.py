@@ -29,3 +29,7 @@ def read(text: str) -> tuple[dict[str, Any], int]:
         return metadata, block.end()
     document = _parse(text)
     return document.metadata, len(text) - len(document.body)
+
+
+def body_of(text: str) -> str:
+    return text[read(text)[1] :].strip()

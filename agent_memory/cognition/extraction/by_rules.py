@@ -110,11 +110,8 @@ def findings_in(source: Source) -> Findings:
 
 def _add_card(findings: Findings, source: Source) -> None:
     """What the front matter says of a plan takes the place of what its sentences suggest."""
-    first = next(
-        (each.text for each in statements_of(source.text[:_SHORT_NOTE_CHARS]) if each.kind != "code"), ""
-    )
     try:
-        card = cards.card_of(source.parts[-1][0], source.metadata, first)
+        card = cards.card_of(source.parts[-1][0], source.metadata, source.text[:_SHORT_NOTE_CHARS])
     except InvalidInputError as error:
         card, findings.fault = None, str(error)
     if card or cards.is_over(source.metadata):

@@ -7,16 +7,12 @@ from functools import lru_cache
 
 from agent_memory.cognition.extraction.places import CITIES, REGIONS
 from agent_memory.cognition.record import digest
-from agent_memory.documents.english import MONTHS, WEEKDAYS
+from agent_memory.documents.english import MONTHS, WEEKDAYS, word_set
 
 MAX_NAME_CHARS = 120
 
 
-def words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-FUNCTION_WORDS = words(
+FUNCTION_WORDS = word_set(
     """
     a about after again all also always an and any anyone anything are as at back be because been before being
     both but by can could did do does doing during each even every everyone everything for from had has have
@@ -28,8 +24,8 @@ FUNCTION_WORDS = words(
     yes yesterday yet you your yours hey hi hello sure great good
     """
 )
-_JOINERS = words("of the de del der da di du la le van von bin al on for in and & y a to")
-_TIGHT_JOINERS = words("of de del der da di du van von &")
+_JOINERS = word_set("of the de del der da di du la le van von bin al on for in and & y a to")
+_TIGHT_JOINERS = word_set("of de del der da di du van von &")
 _NOT_NAMES = FUNCTION_WORDS | {*MONTHS, *WEEKDAYS}
 _LEGAL_FORM = re.compile(r"(?<=\w) (?:inc|corp|corporation|co|ltd|llc|gmbh|plc|limited)$")
 _SEPARATORS = re.compile(r"[^\w+#]+|_")

@@ -2,8 +2,9 @@
 
 import re
 
-from agent_memory.cognition.extraction.names import FUNCTION_WORDS, words
+from agent_memory.cognition.extraction.names import FUNCTION_WORDS
 from agent_memory.cognition.fact import FactType
+from agent_memory.documents.english import word_set
 
 
 def _cue(pattern: str) -> re.Pattern[str]:
@@ -54,15 +55,15 @@ _TYPES: dict[FactType, re.Pattern[str]] = {
 _IMPORTANCE: dict[FactType, float] = {"identity": 0.8, "preference": 0.7, "relationship": 0.7, "plan": 0.7}
 _IMPORTANCE |= {"event": 0.5, "activity": 0.5, "context": 0.4, "ephemeral": 0.2}
 _URGENT = _cue(r"important|urgent|critical|crucial|allerg\w+|remember that|do not forget|asap")
-_GLAD = words(
+_GLAD = word_set(
     "love loves loved enjoy enjoys enjoyed happy glad great excited thrilled proud grateful wonderful amazing"
     " awesome delighted relieved pleased fantastic won succeeded like likes"
 )
-_SAD = words(
+_SAD = word_set(
     "hate hates hated dislike dislikes sad angry upset frustrated annoyed worried anxious stressed awful"
     " terrible horrible disappointed tired exhausted lonely scared failed broken sick miserable overwhelmed"
 )
-_SMALL_TALK = FUNCTION_WORDS | words(
+_SMALL_TALK = FUNCTION_WORDS | word_set(
     "am thank morning afternoon evening night bye goodbye see soon later welcome cheers cool nice fine"
     " awesome amazing perfect right got sounds lol haha hmm sorry worries problem agree agreed exactly"
     " totally really lot help makes sense understood noted talk take care glad hear going yep nope alright"

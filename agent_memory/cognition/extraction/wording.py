@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from agent_memory.cognition.extraction.names import words
+from agent_memory.documents.english import word_set
 
 _CONTRACTIONS = {"can't": "can not", "cannot": "can not", "won't": "will not", "n't": " not", "'m": " am"}
 _CONTRACTIONS |= {"'re": " are", "'ve": " have", "'ll": " will", "'d": " would"}
@@ -12,7 +12,7 @@ _CONTRACTION = re.compile(
 )
 _LONE_I = re.compile(r"(?:^|(?<=\band )|(?<=\bbut )|(?<=, ))i(?= [a-z]{2})")
 _ARTICLE = re.compile(r"\b(?:[Tt]he|an?|^An?) (?=[^\W\d_]{2})")
-_EMPTY = words("really very just actually also still now currently please ever anymore")
+_EMPTY = word_set("really very just actually also still now currently please ever anymore")
 _DENIAL = re.compile(r" (?:does not (\w+)|(?:do )?not|never|no longer)(?= |$)")
 _ISO_DATE = re.compile(r"\b\d{4}(?:-\d\d){0,2}\b")
 

@@ -11,7 +11,7 @@ from agent_memory.cognition.fact import Fact
 from agent_memory.cognition.feature import Feature
 from agent_memory.cognition.heartbeat import checking, closing
 from agent_memory.cognition.heartbeat.outlook import Outlook
-from agent_memory.cognition.heartbeat.pulse import Pulse
+from agent_memory.cognition.heartbeat.pulse import pulse_on
 from agent_memory.cognition.heartbeat.signal import Decision
 from agent_memory.cognition.schedules.timer import Timer, timer_id
 from agent_memory.cognition.shelf import Edit, Shelf
@@ -130,7 +130,7 @@ class Heartbeat(Feature):
         if not (decision := worded(model, decision)).should_act:
             # Its topics stay raised, so that the model is not asked again, but nobody was nudged.
             with self._mind.editing(self._namespace) as edit:
-                pulse = edit.load(Pulse, "pulse") or Pulse()
+                pulse = pulse_on(edit)
                 edit.save(
                     replace(pulse, nudges=tuple(at for at in pulse.nudges if at != decision.at.timestamp()))
                 )

@@ -9,11 +9,10 @@ from zoneinfo import ZoneInfo
 from agent_memory.cognition import standing
 from agent_memory.cognition.fact import Fact
 from agent_memory.cognition.heartbeat import closing
-from agent_memory.cognition.heartbeat.pulse import Pulse
+from agent_memory.cognition.heartbeat.pulse import pulse_on
 from agent_memory.cognition.heartbeat.signal import ON_TRACK, Kind, Signal, Tier
 from agent_memory.cognition.heartbeat.traces import Trace, topic_of, trace_of
 from agent_memory.cognition.record import digest, newest_first, oldest_first
-from agent_memory.cognition.schedules.timer import text_of
 from agent_memory.cognition.shelf import Shelf
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
@@ -27,7 +26,7 @@ _TIERS: tuple[Tier, ...] = ("low", "normal", "elevated")
 class Outlook:
     def __init__(self, shelf: Shelf, zone: ZoneInfo) -> None:
         self.shelf, self.now, self.zone = shelf, shelf.now, zone
-        self.pulse = shelf.load(Pulse, "pulse") or Pulse()
+        self.pulse = pulse_on(shelf)
         self.levels: dict[str, float] = {}
         """By topic, how well things stand now."""
         self._facts: dict[str, Fact | None] = {}
@@ -80,7 +79,7 @@ class Outlook:
         return level > self.pulse.lows.get(id, level)
 
     def quoted(self, key: str) -> str:
-        return " ".join(text_of(self.shelf, key)[:_MAX_QUOTED_CHARS].split())
+        return " ".join(self.shelf.body_of(key)[:_MAX_QUOTED_CHARS].split())
 
     def local(self, moment: datetime) -> str:
         """A day that was named without a time ends at the user's midnight, or in front matter at UTC's."""

@@ -6,6 +6,7 @@ from typing import Self
 
 from agent_memory.cognition.heartbeat.signal import Signal
 from agent_memory.cognition.record import Record, digest
+from agent_memory.cognition.shelf import Shelf
 
 WEEK = timedelta(days=7)
 
@@ -41,6 +42,10 @@ class Pulse(Record):
             nudges=tuple(at for at in [*self.nudges, *[seconds] * is_a_nudge] if oldest < at <= seconds),
             raised=tuple(each for each in raised if oldest < each[0] <= seconds)[-_MAX_KEPT:],
         )
+
+
+def pulse_on(shelf: Shelf) -> Pulse:
+    return shelf.load(Pulse, (blank := Pulse()).id) or blank
 
 
 def _label_of(signal: Signal) -> str:

@@ -4,9 +4,10 @@ import re
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
-from agent_memory.cognition.extraction.names import FUNCTION_WORDS, words
+from agent_memory.cognition.extraction.names import FUNCTION_WORDS
 from agent_memory.cognition.record import digest, oldest_first
 from agent_memory.compaction.wording import stem
+from agent_memory.documents.english import word_set
 
 if TYPE_CHECKING:
     from agent_memory.cognition.fact import Fact
@@ -15,7 +16,7 @@ MONITOR = "monitor"
 """A tag."""
 
 _MAX_TERMS = 12
-_NO_TOPIC = FUNCTION_WORDS | words(
+_NO_TOPIC = FUNCTION_WORDS | word_set(
     "am user need needs must want plan planning going due deadline finish finished done working work started"
     " week month year day monday tuesday wednesday thursday friday saturday sunday remind progress"
 )

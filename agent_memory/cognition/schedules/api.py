@@ -132,7 +132,7 @@ class Schedules(Feature):
             with suppress(ConflictError):
                 fields |= {STATUS: CANCELLED} if is_cancelled else {}
                 return self._write(
-                    key, timer.text_of(shelf, key) if text is None else text, fields, shelf.seq_of(key)
+                    key, shelf.body_of(key) if text is None else text, fields, shelf.seq_of(key)
                 )
 
     def _write(self, key: str, text: str, fields: dict[str, Any], if_seq: int) -> None:
@@ -152,7 +152,7 @@ class Schedules(Feature):
 
 def _schedule(shelf: Shelf, found: Timer) -> Schedule:
     key = found.sources[0]
-    return Schedule(key, timer.text_of(shelf, key), found.when, found.time_zone, found.next_at)
+    return Schedule(key, shelf.body_of(key), found.when, found.time_zone, found.next_at)
 
 
 def _checked(text: str) -> str:

@@ -11,8 +11,6 @@ from agent_memory.cognition.record import Record, digest, oldest_first
 from agent_memory.cognition.schedules import recurrence
 from agent_memory.cognition.shelf import Edit, Shelf
 from agent_memory.errors import InvalidInputError
-from agent_memory.search import front_matter
-from agent_memory.store import timeline
 
 SCHEDULE, TIME_ZONE, STATUS, CANCELLED = "schedule", "time_zone", "status", "cancelled"
 """In front matter."""
@@ -56,7 +54,7 @@ class Timer(Record):
         later = recurrence.parsed(self.when, self.time_zone).times_after(self.due_at, self.due_at)
         missed = sum(1 for _ in takewhile(lambda time: time <= shelf.now, islice(later, _MAX_COUNTED)))
         key = self.sources[0]
-        return Firing(self.firing_id, key, text_of(shelf, key), self.due_at, missed, self.deliveries)
+        return Firing(self.firing_id, key, shelf.body_of(key), self.due_at, missed, self.deliveries)
 
     def acknowledged(self, now: datetime) -> "Timer":
         """A time that came after the last delivery still fires."""
@@ -71,11 +69,6 @@ class Timer(Record):
 
 def timer_id(key: str) -> str:
     return f"timer/{digest(key)}"
-
-
-def text_of(shelf: Shelf, key: str) -> str:
-    text = timeline.text_of(shelf.parts(key)) or ""
-    return text[front_matter.read(text)[1] :].strip()
 
 
 def due(shelf: Shelf) -> Iterator[Timer]:
