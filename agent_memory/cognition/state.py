@@ -1,4 +1,4 @@
-"""The one record that says what a namespace has derived. Where there is none, cognition costs one `get`."""
+"""The records that say what a namespace has derived. Where there are none, cognition costs two `get`s."""
 
 from contextlib import suppress
 
