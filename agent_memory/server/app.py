@@ -1,0 +1,67 @@
+"""Puts the routes, the guard and the docs together."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+from starlette.middleware.cors import CORSMiddleware
+
+from agent_memory import AgentMemory
+from agent_memory.server.access import Service
+from agent_memory.server.errors import Failure, handle_errors
+from agent_memory.server.guard import DOCS_ASSETS, MAX_BODY_BYTES, OPEN_PATHS, Guard
+
+
+def create_app(
+    memory: AgentMemory,
+    token: str,
+    *,
+    hosts: Sequence[str] = (),
+    origins: Sequence[str] = (),
+    max_body_bytes: int = MAX_BODY_BYTES,
+) -> FastAPI:
+    """An ASGI app on `memory`, which the caller closes. `token` is unlimited.
+
+    `hosts` are names that it answers to besides localhost, and `origins` the web pages that may call it.
+    """
+    app = FastAPIOffline(
+        title="Agent Memory",
+        version=version("agent-memory"),
+        redoc_url=None,
+        static_url=DOCS_ASSETS,
+        swagger_ui_parameters={"validatorUrl": None},
+        redirect_slashes=False,
+        responses={"4XX": {"model": Failure, "description": "Refused"}},
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.service = service = Service(memory, token)
+    for name in ("agent_memory.server.keyoku", "agent_memory.server.events"):
+        if find_spec(name) and hasattr(module := import_module(name), "router"):
+            app.include_router(module.router)
+    handle_errors(app)
+    app.add_middleware(Guard, service, hosts, origins, max_body_bytes)
+    if origins:
+        app.add_middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"])
+    _document_tokens(app)
+    return app
+
+
+def _document_tokens(app: FastAPI) -> None:
+    """The guard asks for the token, so FastAPI does not know of it."""
+    generate = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        schema = generate()
+        schema.setdefault("components", {})["securitySchemes"] = {
+            "token": {"type": "http", "scheme": "bearer"}
+        }
+        for path, operations in schema["paths"].items():
+            for operation in operations.values():
+                operation["security"] = [] if path in OPEN_PATHS else [{"token": []}]
+        return schema
+
+    app.openapi = openapi  # type: ignore[method-assign]
