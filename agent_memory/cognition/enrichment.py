@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from agent_memory.cognition import fading, reconcile, standing
+from agent_memory.cognition.catalog import labels
 from agent_memory.cognition.contradiction import Contradiction
 from agent_memory.cognition.extraction import cards, dates, tone, wording
 from agent_memory.cognition.extraction.by_rules import MACHINES, Source, findings_in, source_of
@@ -17,7 +18,7 @@ from agent_memory.cognition.record import digest
 from agent_memory.cognition.rule import Rule
 from agent_memory.cognition.schedules import timer
 from agent_memory.cognition.shelf import Edit
-from agent_memory.cognition.vitals import STABILITY_DAYS, vitals_id, vitals_id_of_memory
+from agent_memory.cognition.vitals import vitals_id, vitals_id_of_memory
 from agent_memory.search import traits
 
 _IMPORTANT = 0.8
@@ -75,6 +76,7 @@ def record(edit: Edit, source: Source, findings: Findings, waits_for_model: bool
         gap=_gap_in(source),
         waits_for_model=waits_for_model,
         fault=timer.follow(edit, key, source.metadata) or findings.fault,
+        **labels.of(source, list(findings.facts.values())),
     )
     save_reading(edit, key, reading)
     facts = list(findings.facts.values())
@@ -93,14 +95,12 @@ def record(edit: Edit, source: Source, findings: Findings, waits_for_model: bool
             derived=fact.id,
             is_important=fact.importance >= _IMPORTANT,
         )
-    declared = [kind for kind in FACT_TYPES if kind == source.declared_type]
-    if declared or source.is_remembered:
-        kind = max(declared or ["context", *(fact.type for fact in facts)], key=STABILITY_DAYS.__getitem__)
+    if source.declared_type in FACT_TYPES or source.is_remembered:
         is_important = traits.origin_of(source.metadata, 0).importance >= _IMPORTANT
         fading.watch(
             edit,
             vitals_id_of_memory(key),
-            kind,
+            labels.type_of(source, facts),
             (key,),
             remembered=source.is_remembered,
             is_important=is_important,

@@ -27,6 +27,10 @@ class Reading(Record):
     short_names: tuple[tuple[str, str], ...] = ()
     """Its file's name and its title, if they differ. Another folder may have a file of that name."""
 
+    type: str = "context"
+    state: str = "active"
+    """As far as its own text tells."""
+    importance: float = 0.5
     remembered: bool = False
     session: str | None = None
     size_bytes: int = 0
@@ -55,6 +59,7 @@ class Reading(Record):
     def pointers(self) -> dict[str, str]:
         key, own, rank = self.key, digest(self.key), newest_first(self.at, self.seq)
         found = {f"order/{self.seq:012x}": key}
+        found[f"newest/{rank}"] = f"{self.type} {self.state} {self.importance} {key}"
         for name, kind in self.entities:
             found[f"mentions/{entity_id(name)}/{rank}"] = json.dumps([name, kind, key], ensure_ascii=False)
         for tie in self.ties:

@@ -1,0 +1,1 @@
+"""Whole memories, each with one type, importance and state: to list, count and edit."""
