@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, timedelta
+from functools import partial
 from itertools import islice, takewhile
 from json import loads
 from statistics import fmean
@@ -37,7 +38,8 @@ def continuity(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]:
         if fact.type == "activity" and fact.source in keys:
             hours = (outlook.now - last.at) / HOUR
             text = f"The conversation broke off {hours:.1f} hours ago, at: {fact.text}"
-            yield Signal("continuity", "elevated", text, (fact.source,), topic=topic_of(fact.text))
+            signal = Signal("continuity", "elevated", text, (fact.source,), topic=topic_of(fact.text))
+            yield replace(signal, details={"hours": hours})
             return
 
 
@@ -55,7 +57,8 @@ def sentiment(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]:
         keys = tuple(fact.source for fact in outlook.open_facts(moods[:5]))
         stage = "declining" if is_down else "improving"
         text = f"The user's mood is {stage}: from {earlier:+.1f} to {recent:+.1f}."
-        signal = Signal("sentiment", "low", text, keys, stage, topic=frozenset(["mood"]))
+        details = {"recent": recent, "earlier": earlier}
+        signal = Signal("sentiment", "low", text, keys, stage, topic=frozenset(["mood"]), details=details)
         yield replace(signal, kind="positive_change", tier="normal") if has_recovered else signal
 
 
@@ -75,17 +78,14 @@ def relationships(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]
             continue
         name, days = mentions[0][0], (outlook.now - last.at).days
         is_silent, topic = days >= (7 if id in planned else 14), frozenset([id])
+        signal = partial(Signal, topic=topic, details={"name": name, "days": days})
         if outlook.has_risen(id, not is_silent):
-            yield Signal(
-                "positive_change", "normal", f"{name} has come up again.", (last.key,), "back", topic=topic
-            )
+            yield signal("positive_change", "normal", f"{name} has come up again.", (last.key,), "back")
         elif is_silent and id in planned:
             text = f"{name} has not come up for {days} days, and is part of: {planned[id].text}"
-            yield Signal("relationship", "low", text, (last.key, planned[id].source), topic=topic)
+            yield signal("relationship", "low", text, (last.key, planned[id].source))
         elif is_silent and (edge := edges.edge_of(shelf, entity_id(USER), [close[id]])) and edge.is_current:
-            yield Signal(
-                "relationship", "low", f"{name} has not come up for {days} days.", (last.key,), topic=topic
-            )
+            yield signal("relationship", "low", f"{name} has not come up for {days} days.", (last.key,))
 
 
 def knowledge_gaps(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]:
@@ -123,7 +123,9 @@ def patterns(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]:
             )
             text += "".join(f" That suits: {plan.text}" for plan in plans)
             keys = tuple(fact.source for fact in (example, *plans))
-            yield Signal("pattern", "normal" if plans else "low", text, keys, topic=frozenset([term]))
+            signal = Signal("pattern", "normal" if plans else "low", text, keys, topic=frozenset([term]))
+            weekday = outlook.now.astimezone(outlook.zone).isoweekday()
+            yield replace(signal, details={"share_of_weeks": weeks / _WEEKS, "weekday": weekday})
             return
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from agent_memory.cognition.config import Autonomy
 from agent_memory.cognition.schedules.timer import Firing
@@ -44,6 +44,8 @@ class Signal:
     firing: Firing | None = None
     topic: frozenset[str] = field(default=frozenset(), repr=False)
     """What it is about, whichever memory says it."""
+    details: dict[str, Any] = field(default_factory=dict, compare=False)
+    """The figures and names in its text, for programs."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import timedelta
 from itertools import islice
 
@@ -90,9 +91,10 @@ def goal_progress(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]
         if outlook.has_risen(plan.id, _GOAL_LEVELS[stage] + (progress or 0)):
             yield signal_on(plan, "positive_change", "normal", f"Progress, now {how}: {plan.text}", how)
         # That all is well is worth knowing, and no reason to speak.
-        yield signal_on(
+        signal = signal_on(
             plan, "goal_progress", "low" if is_active else "normal", f"Goal {how}: {plan.text}", stage
         )
+        yield replace(signal, details={"progress": progress, "activities": [each.source for each in latest]})
 
 
 def stale_monitors(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]:
