@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from agent_memory.cognition.teams import Member, Team
 from agent_memory.compaction.compactor import SemanticCompactor
 from agent_memory.compaction.lane import PlannedMerge
 from agent_memory.config import Config
@@ -29,6 +30,7 @@ from agent_memory.models.embedder_hosted import HostedEmbedder
 from agent_memory.models.embedder_local import LocalEmbedder, MultilingualEmbedder
 from agent_memory.models.rerankers import ChatReranker, JinaReranker, LocalReranker
 from agent_memory.search.hits import Hit, Hits
+from agent_memory.store.audiences import Audience
 from agent_memory.store.lsm.engine import LSMEngine
 from agent_memory.store.records import Version
 from agent_memory.worker import CompactionWorker
@@ -53,6 +55,7 @@ __all__ = [
     "AgentMemory",
     "AgentMemoryError",
     "Answer",
+    "Audience",
     "BackgroundError",
     "BudgetError",
     "Change",
@@ -84,6 +87,7 @@ __all__ = [
     "LSMEngine",
     "LocalEmbedder",
     "LocalReranker",
+    "Member",
     "Message",
     "ModelConfig",
     "ModelError",
@@ -100,6 +104,7 @@ __all__ = [
     "SemanticCompactor",
     "Signal",
     "StoreError",
+    "Team",
     "Version",
     "check_store",
     "import_folder",

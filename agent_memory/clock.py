@@ -1,6 +1,6 @@
 """The injected clock, and the one reading of times that users give."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from time import time as system_clock  # noqa: TID251
 from typing import TYPE_CHECKING, Protocol
 
@@ -9,7 +9,7 @@ from agent_memory.errors import InvalidInputError, InvalidTypeError
 if TYPE_CHECKING:
     from zoneinfo import ZoneInfo
 
-__all__ = ["Clock", "Time", "now", "parse_past_time", "parse_time", "system_clock", "zone_called"]
+__all__ = ["Clock", "Time", "local", "now", "parse_past_time", "parse_time", "system_clock", "zone_called"]
 
 Time = datetime | date | str
 
@@ -23,6 +23,14 @@ class Clock(Protocol):
 
 def now(clock: Clock) -> datetime:
     return datetime.fromtimestamp(clock(), UTC)
+
+
+def local(moment: datetime, zone: tzinfo | None) -> datetime:
+    """None is this machine's zone."""
+    try:
+        return moment.astimezone(zone)
+    except (OverflowError, ValueError):  # Within a day of either end of the calendar.
+        return moment
 
 
 def parse_time(value: Time, name: str) -> datetime:

@@ -5,6 +5,7 @@ import os
 import threading
 import weakref
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agent_memory.clock import Clock, zone_called
 from agent_memory.cognition.lanes import Cognition
@@ -22,6 +23,9 @@ from agent_memory.search.searcher import Searcher
 from agent_memory.store.lsm.engine import LSMEngine
 from agent_memory.store.lsm.filesystem import Filesystem, reporting_io_errors
 from agent_memory.worker import CompactionWorker, Lane
+
+if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
 
 SEMANTIC, INDEX, MECHANICAL, SYNC = "semantic", "index", "mechanical", "sync"
 READING, THINKING = "reading", "thinking"
@@ -46,7 +50,7 @@ class Runtime:
         filesystem: Filesystem | None,
     ) -> None:
         self.clock = clock
-        self.time_zone = zone_called(name) if (name := config.heartbeat.time_zone) else None
+        self._zone = zone_called(name) if (name := config.heartbeat.time_zone) else None
         embedder = embedder_in(config.models, config.search.model_dir) if embedder is None else embedder
         self._reranker, self._is_reranker_chosen = reranker, reranker is not None
         self.store = LSMEngine(path, config.lsm, clock=clock, filesystem=filesystem)
@@ -72,6 +76,7 @@ class Runtime:
                 self.store,
                 self.searcher,
                 self.clock,
+                self.zone,
                 config.lifecycle,
                 config.heartbeat,
                 config.compaction,
@@ -106,6 +111,10 @@ class Runtime:
             if self not in _open:
                 self._merges.stop()
             return self._merges
+
+    def zone(self, name: str | None = None) -> "ZoneInfo | None":
+        """The one named, or else that of the settings. None means this machine's."""
+        return self._zone if name is None else zone_called(name)
 
     def reranker_for(self, namespace: str) -> Reranker | None:
         if not self._is_reranker_chosen:  # Not before a search, which alone should fail for want of its key.

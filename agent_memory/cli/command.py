@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from agent_memory import AgentMemory, AgentMemoryError, Config, SemanticCompactor
+from agent_memory import AgentMemory, AgentMemoryError, Config, InvalidInputError, SemanticCompactor
 from agent_memory.cli import output
 from agent_memory.config import DATA_DIR_VARIABLE
 from agent_memory.models.chat import Model
@@ -104,12 +104,16 @@ def opened(
     """
     if args.namespace is not None:
         check_key(args.namespace, "--namespace")
+    if args.visibility not in (None, "global") and args.agent is None:
+        raise InvalidInputError(f"--visibility {args.visibility} needs --agent")
     config = config_of(args)
     config.lsm.create &= create
     config.lsm.read_only |= read_only
     config.background.uses_models &= uses_models
     with AgentMemory(config=config, compactor=compactor, chat=_chat_of(args, config)) as memory:
-        view = memory if args.namespace is None else memory.namespace(args.namespace)
+        view = memory
+        if args.namespace is not None or args.agent is not None:
+            view = memory.namespace(args.namespace or "", agent=args.agent, visibility=args.visibility)
         if reads_all:
             with output.progress_bar("Reading", "memory") as progress:
                 view.facts.catch_up(progress)

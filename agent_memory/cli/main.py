@@ -6,7 +6,7 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import NoReturn
 
-from agent_memory import AgentMemoryError, ConflictError, InvalidInputError
+from agent_memory import AgentMemoryError, ConflictError, InvalidInputError, plain
 from agent_memory.cli import (
     attending,
     benchmark,
@@ -21,6 +21,7 @@ from agent_memory.cli import (
     writing,
 )
 from agent_memory.cli.command import CHAT, NotFoundError, Result
+from agent_memory.store.audiences import VISIBILITIES
 
 COMMANDS = (
     writing.put,
@@ -113,6 +114,8 @@ def _parse(argv: Sequence[str]) -> Namespace:
         help="default: $AGENT_MEMORY_CONFIG, or ~/.config/agent-memory/config.toml",
     )
     shared.add_argument("--namespace", metavar="NAME", help="work in this key space")
+    shared.add_argument("--agent", metavar="NAME", help="act as this agent")
+    shared.add_argument("--visibility", choices=VISIBILITIES, help="who can read what the agent writes")
     shared.add_argument("--json", action="store_true", help="print one JSON object")
 
     description = "Long-term memory for AI agents, stored as Markdown."
@@ -128,7 +131,8 @@ def _parse(argv: Sequence[str]) -> Namespace:
             subparser.add_argument(*flags, **options)
 
     args, extra = parser.parse_known_args(
-        argv or ["--help"], Namespace(data_dir=None, config=None, namespace=None, json=False)
+        argv or ["--help"],
+        Namespace(data_dir=None, config=None, namespace=None, agent=None, visibility=None, json=False),
     )
     # argparse gives up on an optional TEXT once an option has come between it and KEY.
     text = (
@@ -147,7 +151,7 @@ def _is_option(word: str) -> bool:
 
 
 def _print(result: Result, as_json: bool) -> None:
-    text = output.to_json(result.data) if as_json else result.text
+    text = plain.to_json(result.data) if as_json else result.text
     if sys.stdout.isatty() and not as_json:
         text = output.harmless(text)
     if text and not text.endswith("\n") and (as_json or sys.stdout.isatty() or not result.is_stored_text):

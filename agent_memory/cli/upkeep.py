@@ -46,7 +46,7 @@ def _dry_run(args: Namespace) -> Result:
         sum(merge.estimated_tokens for merge in planned),
         merging["daily_tokens"] - merging["tokens_today"],
     )
-    rows = [[_bound(merge._asdict()), *merge[2:]] for merge in planned]
+    rows = [[_bound(merge._asdict()), *merge[2:5]] for merge in planned]
     text = output.table(["KEY", "VERSIONS", "CHARACTERS", "TOKENS"], rows) + "\n" if rows else ""
     text += f"Would merge {output.count(len(planned), 'key')}"
     text += f", for about {tokens:,} tokens of the {max(left, 0):,} left today." if tokens else "."
@@ -65,6 +65,7 @@ def maintain(args: Namespace) -> Result:
         views = [] if args.no_index else [memory]
         if views and args.namespace is None:
             views += map(memory.namespace, memory.namespaces())
+        views = [view.teams.oversee() for view in views] if args.agent is None else views
         with output.progress_bar("Indexing", "key") as progress:
             indexed = sum(view.index(progress) for view in views)
         merging = memory.stats()["compaction"]

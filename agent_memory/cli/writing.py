@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from agent_memory import CorruptionError, InvalidInputError, import_folder
-from agent_memory.arguments import write_of
 from agent_memory.cli import output
 from agent_memory.cli.command import KEY, NotFoundError, Result, argument, command, opened
 from agent_memory.cli.fields import fields_of
 from agent_memory.clock import system_clock
+from agent_memory.facade.arguments import write_of
 from agent_memory.importing import decode
 from agent_memory.store.keys import MAX_TEXT_BYTES
 

@@ -9,11 +9,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from agent_memory.clock import local
 from agent_memory.cognition import evidence as evidence_for
 from agent_memory.cognition import recall, rules
 from agent_memory.cognition.answer import Answer, Evidence, Exhibit
 from agent_memory.cognition.extraction.grounding import names_and_numbers
 from agent_memory.cognition.mind import Mind
+from agent_memory.cognition.scope import Scope
 from agent_memory.compaction.dates import DATE
 from agent_memory.compaction.statements import statements_of
 from agent_memory.compaction.wording import specifics_of, terms_of
@@ -49,9 +51,9 @@ class _Reply(BaseModel):
         return list(dict.fromkeys([*self.citations, *inline]))
 
 
-def ask(mind: Mind, namespace: str, request: Request) -> Answer:
+def ask(mind: Mind, scope: Scope, request: Request) -> Answer:
     """Raises `ModelError` if the provider fails."""
-    evidence = evidence_for.gathered(mind, request, recall.search(mind, namespace, request))
+    evidence = evidence_for.gathered(mind, request, recall.search(mind, scope, request))
     warnings = [
         " ".join(f"These contradict each other: {each.text}".split()) for each in evidence.contradictions
     ]
@@ -60,9 +62,9 @@ def ask(mind: Mind, namespace: str, request: Request) -> Answer:
     )
     if not evidence.memories:
         return replace(unanswered, note="no memory bears on the question")
-    if (model := mind.model(ASK, namespace)) is None:
+    if (model := mind.model(ASK, scope.namespace)) is None:
         return replace(unanswered, note="an answer needs a chat model; this is the evidence")
-    now = request.now or request.as_of or mind.shelf(namespace).now
+    now = local(request.now or request.as_of or mind.shelf(scope.namespace).now, request.zone)
     try:
         reply = _reply_within_context(model, request.query, now, evidence)
     except UnusableAnswerError as error:
@@ -79,7 +81,7 @@ def ask(mind: Mind, namespace: str, request: Request) -> Answer:
 def _reply_within_context(model: Model, question: str, now: datetime, evidence: Evidence) -> _Reply:
     """The best hits get the room first. If the server finds the prompt too long, the worse half goes."""
     best_first = sorted(evidence.memories, key=lambda each: each.rank or len(evidence.memories))
-    sizes = accumulate(estimate_tokens(str(_as_data(each))) for each in best_first)
+    sizes = accumulate(estimate_tokens(str(_as_data(each, now))) for each in best_first)
     count = max(sum(size <= model.context_tokens // 2 for size in sizes), 1)
     while True:
         try:
@@ -95,7 +97,7 @@ def _reply(model: Model, question: str, now: datetime, evidence: Evidence, shown
     inferences = [insight.text for insight in evidence.insights]
     data = {
         "today": f"{now:%A %Y-%m-%d}",
-        "memories": [*map(_as_data, shown)],
+        "memories": [_as_data(each, now) for each in shown],
         "inferences": inferences,
         "question": question,
     }
@@ -109,12 +111,12 @@ def _reply(model: Model, question: str, now: datetime, evidence: Evidence, shown
     )
 
 
-def _as_data(exhibit: Exhibit) -> dict[str, Any]:
+def _as_data(exhibit: Exhibit, now: datetime) -> dict[str, Any]:
     optional = {"speaker": exhibit.speaker, "remarks": exhibit.remarks}
     data = {
         "memory": exhibit.number,
         "key": exhibit.key,
-        "at": f"{exhibit.at:%a %Y-%m-%d %H:%M}",
+        "at": f"{local(exhibit.at, now.tzinfo):%a %Y-%m-%d %H:%M}",
         "text": exhibit.text,
     }
     return data | {name: value for name, value in optional.items() if value}

@@ -50,23 +50,24 @@ class Contradictions(Feature):
             raise InvalidInputError('only the user can settle this one: pass "keep", "replace" or "merge"')
         if text is not None and chosen != "merge":
             raise InvalidInputError('text goes with the resolution "merge"')
-        writes = [] if text is None else intake.writes_of(self._mind.parts.clock, text, None, None, {})
-        with self._mind.editing(self._namespace) as edit:
+        clock, zone = self._mind.parts.clock, self._mind.parts.zone(None)
+        writes = [] if text is None else intake.writes_of(clock, text, None, None, {}, zone)
+        with self._editing(Contradiction, id) as edit:
             found = replace(_open(edit, id), status="resolved", resolution=chosen)
             for write in writes:
-                self._mind.store.write(self._namespace, [write])
+                self._mind.store.write(edit.namespace, [write])
                 enrichment.refresh(edit, write.key)
                 found = replace(found, merged_into=write.key, sources=(*found.sources, write.key))
             found = _closed(edit, found, reason)
         if chosen == "merge" and text is None and found.sources[0] != found.sources[1]:
-            consolidation.merge(self._mind, self._shelf(), found.sources[:2])
+            consolidation.merge(self._mind, self._mind.caught_up(edit.namespace), found.sources[:2])
         return found
 
     def ignore(self, id: str, reason: str | None = None) -> Contradiction:
         """Both facts stand, and are no longer flagged."""
         _check_reason(reason)
-        self._shelf()
-        with self._mind.editing(self._namespace) as edit:
+        _open(self._shelf(), id)
+        with self._editing(Contradiction, id) as edit:
             return _closed(edit, replace(_open(edit, id), status="ignored"), reason)
 
 

@@ -43,6 +43,14 @@ class DreamReport:
     skipped: dict[str, str] = field(default_factory=dict)
     """By kind, why it was not run."""
 
+    def add(self, other: "DreamReport") -> None:
+        self.inspected += other.inspected
+        self.left += other.left
+        self.insights += other.insights
+        self.contradictions += other.contradictions
+        self.rejected_answers += other.rejected_answers
+        self.skipped |= other.skipped
+
 
 class Dreams(Feature):
     def run(
@@ -59,7 +67,11 @@ class Dreams(Feature):
         for kind in chosen:
             check_choice(kind, DREAM_KINDS, "a kind of dream")
         check_count(limit, "limit")
-        return run(self._mind, self._namespace, chosen, limit, progress)
+        report = DreamReport()
+        for space in self._scope.spaces():  # Each by itself, so that no insight mixes audiences.
+            if space == self._scope.namespace or any(self._mind.store.keys(space)):
+                report.add(run(self._mind, space, chosen, limit - report.inspected, progress))
+        return report
 
     def list(self, *, kind: DreamKind | None = None, history: bool = False) -> builtins.list[Insight]:
         """Oldest first. With `history`, also those that were reverted, have expired or have faded."""
@@ -74,8 +86,10 @@ class Dreams(Feature):
     def revert(self, id: str) -> bool:
         """Withdraws an insight or a consolidation, for good. False if there is none of that id."""
         check_key(id, "id")
-        with self._mind.editing(self._namespace) as edit:
-            if found := edit.load(Insight, id) if id.startswith("insight/") else None:
+        if not id.startswith("insight/"):
+            return False
+        with self._editing(Insight, id) as edit:
+            if found := edit.load(Insight, id):
                 edit.save(replace(found, reverted=True))
         return found is not None
 
@@ -85,9 +99,10 @@ class Dreams(Feature):
             type(every_hours) in (int, float) and 0 < every_hours < _MAX_HOURS
         ):
             raise InvalidInputError(f"every_hours must be a positive number or None, not {every_hours!r:.40}")
-        self._mind.follow(self._namespace)
-        with self._mind.editing(self._namespace) as edit:
-            edit.save(replace(edit.overview, dream_hours=every_hours))
+        for space in self._scope.spaces():
+            self._mind.follow(space)
+            with self._mind.editing(space) as edit:
+                edit.save(replace(edit.overview, dream_hours=every_hours))
 
 
 def is_recalled(shelf: Shelf, insight: Insight) -> bool:

@@ -35,7 +35,7 @@ _MAX_REASONS = 3
 
 
 def gathered(mind: Mind, request: Request, hits: Hits) -> Evidence:
-    shelves = {name: mind.filtered(name, request) for name in request.namespaces}
+    shelves = mind.filtered(request)
     by_channel = {name: sorted((hit.why.get(name, 0) for hit in hits), reverse=True) for name in _CHANNELS}
     found = {}
     for rank, hit in enumerate(hits, 1):
@@ -44,24 +44,25 @@ def gathered(mind: Mind, request: Request, hits: Hits) -> Evidence:
             for name, shares in by_channel.items()
             if hit.why.get(name, 0) > 0
         }
-        found[hit.namespace, hit.key] = replace(_exhibit(hit, _reasons(hit)), rank=rank, channel_ranks=ranks)
+        found[hit.space, hit.key] = replace(_exhibit(hit, _reasons(hit)), rank=rank, channel_ranks=ranks)
 
     if hits and not request.as_of:
         shelf = shelves[hits[0].namespace]
         for key, about, why in _background(shelf, request.query, hits):
-            is_wanted = (shelf.namespace, key) not in found
-            if is_wanted and (more := retrieval.hit_on(mind.store, shelf.namespace, key, about)):
-                found[shelf.namespace, key] = _exhibit(more, why)
+            space = shelf.space_of(key)
+            if (space, key) not in found and (more := retrieval.hit_on(mind.store, space, key, about)):
+                found[space, key] = _exhibit(more, why)
 
     in_time_order = sorted(
         found.values(), key=lambda each: (each.at, shelves[each.namespace].seq_of(each.key))
     )
     ids = {id: hit.namespace for hit in hits for fact in hit.facts for id in fact.contradictions}
     disputes = (shelves[namespace].fresh(Contradiction, id) for id, namespace in ids.items())
+    shown = {(each.namespace, each.key) for each in in_time_order}
     return Evidence(
         [replace(each, number=number) for number, each in enumerate(in_time_order, 1)],
         hits.insights,
-        [each for each in disputes if each and all((ids[each.id], key) in found for key in each.sources[:2])],
+        [each for each in disputes if each and all((ids[each.id], key) in shown for key in each.sources[:2])],
         hits.rules,
     )
 
@@ -70,7 +71,7 @@ def _background(shelf: Shelf, question: str, hits: Hits) -> Iterator[tuple[str, 
     """Keys, what to look for in each, and why."""
     for key in episodes.turns_around(shelf, hits[0].key, 1, 1):
         yield key, question, "it is next to the best hit in its episode"
-    readings = filter(None, (shelf.reading(hit.key) for hit in hits if hit.namespace == shelf.namespace))
+    readings = filter(None, (shelf.reading(hit.key) for hit in hits if hit.namespace == hits[0].namespace))
     for name in chains.named_in(question, (name for reading in readings for name, _ in reading.entities))[:2]:
         facts = (
             profile.facts

@@ -9,7 +9,7 @@ from agent_memory.cognition.fact import FACT_TYPES, Fact, FactType
 from agent_memory.cognition.feature import Feature
 from agent_memory.cognition.reading import Reading
 from agent_memory.progress import Progress
-from agent_memory.store.keys import DERIVED, MAX_QUERY_BYTES, check_key, check_text
+from agent_memory.store.keys import MAX_QUERY_BYTES, check_key, check_text
 
 
 class Facts(Feature):
@@ -38,8 +38,9 @@ class Facts(Feature):
         check_count(limit, "limit")
         shelf, wanted = self._shelf(), 2 * limit
         while True:
-            hits = self._mind.searcher.search([DERIVED + self._namespace], query, wanted, prefix="fact")
-            facts = filter(None, (standing.settled(shelf, hit.key) for hit in hits))
+            hits = self._mind.searcher.search(shelf.derived_spaces, query, wanted, prefix="fact")
+            ids = dict.fromkeys(hit.key for hit in hits)
+            facts = filter(None, (standing.settled(shelf, id) for id in ids))
             found = [*islice((fact for fact in facts if fact.is_recalled), limit)]
             if len(found) == limit or len(hits) < wanted:
                 return found
@@ -53,4 +54,4 @@ class Facts(Feature):
 
     def catch_up(self, progress: Progress | None = None) -> None:
         """Reads, with no model, what the background has yet to. The other calls do so by themselves."""
-        self._mind.caught_up(self._namespace, progress)
+        self._shelf(progress)

@@ -108,22 +108,24 @@ class Cognition:
             raise failures[0]
         return did_work
 
-    def stats(self, namespace: str) -> dict[str, Any] | None:
-        if not state.is_followed(self._parts.store, namespace):
+    def stats(self, spaces: list[str]) -> dict[str, Any] | None:
+        if not (spaces := [space for space in spaces if state.is_followed(self._parts.store, space)]):
             return None
-        overview = self.mind.shelf(namespace).overview
+        overviews = [self.mind.shelf(space).overview for space in spaces]
+        delay = next((self._over_budget[space][1] for space in spaces if space in self._over_budget), None)
         try:
-            model, delay = self._parts.models[REMEMBER], self._over_budget.get(namespace, (0, None))[1]
+            model = self._parts.models[REMEMBER]
         except ModelError as error:
             model, delay = None, str(error)
+        last_dream = max(filter(None, (each.last_dream for each in overviews)), default=None)
         return {
-            "unread": self.mind.follower.behind(namespace),
-            "waiting_for_model": overview.waiting,
+            "unread": sum(map(self.mind.follower.behind, spaces)),
+            "waiting_for_model": sum(each.waiting for each in overviews),
             "model": model.name if model else None,
             "delayed_by": delay,
-            "remembered_bytes": overview.remembered_bytes,
-            "dream_every_hours": overview.dream_hours,
-            "last_dream_at": overview.last_dream and overview.last_dream.isoformat(),
+            "remembered_bytes": sum(each.remembered_bytes for each in overviews),
+            "dream_every_hours": min(filter(None, (each.dream_hours for each in overviews)), default=None),
+            "last_dream_at": last_dream and last_dream.isoformat(),
         }
 
     def stop(self) -> None:

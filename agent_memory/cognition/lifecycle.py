@@ -48,25 +48,18 @@ class Lifecycle(Feature):
     def preview(self) -> list[Change]:
         """What `run` would do now. It changes nothing."""
         self._mind.write_tally()
-        shelf, config = self._shelf(), self._mind.parts.lifecycle
-        changes = [
-            change
-            for vitals in fading.due(shelf, config)
-            if (change := fading.aged(shelf, vitals, config)[1])
-        ]
-        return changes + _beyond_limits(
-            self._mind, shelf, {change.name for change in changes if change.after == REMOVED}
-        )
+        return [change for space in self._scope.spaces() for change in _preview(self._mind, space)]
 
     def run(self) -> list[Change]:
         """The background does this by itself."""
-        return run(self._mind, self._namespace)
+        return [change for space in self._scope.spaces() for change in run(self._mind, space)]
 
     def revive(self, name: str) -> bool:
         """Counts as a recall. False if there is nothing of that name that decays."""
         check_key(name, "name")
-        self._shelf()
-        with self._mind.editing(self._namespace) as edit:
+        shelf = self._shelf()
+        space = shelf.space_of(name) if shelf.parts(name) else shelf.space_holding(Vitals, vitals_id(name))
+        with self._mind.editing(space) as edit:
             return tally.use_memory(edit, name, 1) or tally.use(edit, vitals_id(name), 1)
 
 
@@ -91,6 +84,16 @@ def run(mind: Mind, namespace: str) -> list[Change]:
         if expired := [change.name for change in excess if change.after == ERASED]:
             erasure.erase_memories(mind, namespace, expired)
     return changes + excess
+
+
+def _preview(mind: Mind, namespace: str) -> list[Change]:
+    shelf, config = mind.caught_up(namespace), mind.parts.lifecycle
+    changes = [
+        change for each in fading.due(shelf, config) if (change := fading.aged(shelf, each, config)[1])
+    ]
+    return changes + _beyond_limits(
+        mind, shelf, {change.name for change in changes if change.after == REMOVED}
+    )
 
 
 def _age(mind: Mind, edit: Edit, vitals: Vitals) -> list[Change]:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from agent_memory.clock import Clock
 from agent_memory.cognition.config import HeartbeatConfig, LifecycleConfig
@@ -13,11 +13,15 @@ from agent_memory.models.for_cognition import ChatModels
 from agent_memory.search.searcher import Searcher
 from agent_memory.store.protocol import Store
 
+if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
+
 
 class Parts(NamedTuple):
     store: Store
     searcher: Searcher
     clock: Clock
+    zone: "Callable[[str | None], ZoneInfo | None]"
     lifecycle: LifecycleConfig
     heartbeat: HeartbeatConfig
     compaction: CompactionConfig

@@ -17,7 +17,6 @@ from agent_memory.search import retrieval
 from agent_memory.search.finishing import LEAD
 from agent_memory.search.hits import Hit, best_first
 from agent_memory.search.request import Request
-from agent_memory.store.keys import DERIVED
 
 _MAX_FACTS_PER_HIT = 12
 _MAX_INSIGHTS = _MAX_BACKLINKS = _MAX_LINKED = 3
@@ -69,10 +68,9 @@ class Refinement:
 
     @cached_property
     def _derived(self) -> list[Hit]:
-        query, now = self._request.query, self._request.now
-        return self._mind.searcher.run(
-            Request([DERIVED + self.shelf.namespace], query, _DERIVED_HITS, now=now), self._vectors
-        )
+        query, now, zone = self._request.query, self._request.now, self._request.zone
+        request = Request(self.shelf.derived_spaces, query, _DERIVED_HITS, now=now, zone=zone)
+        return self._mind.searcher.run(request, self._vectors)
 
     def _add_by_facts(self) -> None:
         """A model's wording is another way in to the original, for up to a third of the hits."""
@@ -171,7 +169,7 @@ class Refinement:
         if (hit := self._hits.get(key)) is None:
             if not (
                 self.shelf.parts(key)
-                and (hit := retrieval.hit_on(self.shelf.store, self.shelf.namespace, key, about))
+                and (hit := retrieval.hit_on(self.shelf.store, self.shelf.space_of(key), key, about))
             ):
                 return False
             self._hits[key] = hit.plus(reason, log_odds)

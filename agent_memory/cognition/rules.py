@@ -33,7 +33,7 @@ class Rules(Feature):
         if source is not None:
             check_key(source, "source")
             self._shelf()
-        with self._mind.editing(self._namespace) as edit:
+        with self._mind.editing(self._scope.destination([] if source is None else [source])) as edit:
             if source is not None and not edit.parts(source):
                 raise InvalidInputError(f"there is no key {source!r} to be the rule's source")
             sources = () if source is None else (source,)
@@ -52,12 +52,12 @@ class Rules(Feature):
 
     def list(self) -> list[Rule]:
         self._mind.write_tally()
-        return _all(self._mind.shelf(self._namespace))
+        return _all(self._shelf_as_it_is())
 
     def enable(self, name: str, enabled: bool = True) -> bool:
         """False if there is no such rule."""
         check_key(name, "name")
-        with self._mind.editing(self._namespace) as edit:
+        with self._editing(Rule, rule_id(name)) as edit:
             if found := edit.load(Rule, rule_id(name)):
                 edit.save(replace(found, enabled=bool(enabled)))
         return found is not None
@@ -65,7 +65,7 @@ class Rules(Feature):
     def remove(self, name: str) -> bool:
         """False if there is no such rule."""
         check_key(name, "name")
-        with self._mind.editing(self._namespace) as edit:
+        with self._editing(Rule, rule_id(name)) as edit:
             if found := edit.load(Rule, rule_id(name)):
                 edit.drop(found)
         return found is not None

@@ -74,6 +74,25 @@ class Shelf:
         self._parts: dict[str, list[Version]] = {}
 
     @property
+    def own(self) -> "Shelf":
+        """For the caller's own state, on a shelf that joins several spaces."""
+        return self
+
+    @property
+    def spaces(self) -> list[str]:
+        return [self.namespace]
+
+    @property
+    def derived_spaces(self) -> list[str]:
+        return [DERIVED + space for space in self.spaces]
+
+    def space_of(self, key: str) -> str:
+        return self.namespace
+
+    def space_holding(self, kind: type[R], id: str) -> str:
+        return self.namespace
+
+    @property
     def overview(self) -> Overview:
         return self.load(Overview, _BLANK.id) or _BLANK
 

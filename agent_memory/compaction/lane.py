@@ -22,6 +22,7 @@ from agent_memory.errors import BudgetError, CorruptionError, ModelError, StoreE
 from agent_memory.log import warn
 from agent_memory.models.budget import Budget, BudgetConfig
 from agent_memory.progress import Progress
+from agent_memory.store.audiences import Audience, parted
 from agent_memory.store.protocol import Store
 from agent_memory.store.records import Summary, Version
 
@@ -40,6 +41,7 @@ class PlannedMerge(NamedTuple):
     chars: int
     """Of those versions together."""
     estimated_tokens: int
+    audience: Audience
 
 
 class _Outcome(Enum):
@@ -112,12 +114,12 @@ class MergeLane:
                     self._queue.save_cursor()
             return did_work
 
-    def drain(self, namespace: str | None, progress: Progress | None = None) -> int:
-        """Merges every key that has unmerged versions now, in one namespace or in all. Returns how many."""
+    def drain(self, spaces: list[str] | None, progress: Progress | None = None) -> int:
+        """Merges every key that has unmerged versions now, in these spaces or in all. Returns how many."""
         compactor = self._compactor()
         if compactor is None:
             return 0
-        candidates = self._revised(namespace)
+        candidates = self._revised(spaces)
         # A few bad keys must not pass for an outage.
         candidates.sort(key=lambda candidate: self._failures_by_key[candidate.name])
 
@@ -141,18 +143,18 @@ class MergeLane:
             raise failure
         return outcomes[_Outcome.MERGED]
 
-    def planned(self, namespace: str | None) -> Iterator[PlannedMerge]:
+    def planned(self, spaces: list[str] | None) -> Iterator[PlannedMerge]:
         """What `drain` would merge. Writes nothing and calls no model."""
         compactor = self._own_compactor
         if compactor or self._merger.get():
-            for candidate in self._revised(namespace):
+            for candidate in self._revised(spaces):
                 if sources := self._plan(candidate)[0].sources:
                     tokens = (
                         compactor.estimated_tokens(candidate.key, sources, self._config) if compactor else 0
                     )
-                    yield PlannedMerge(
-                        *candidate.name, len(sources), sum(len(s.text) for s in sources), tokens
-                    )
+                    namespace, audience = parted(candidate.name[0])
+                    chars = sum(len(source.text) for source in sources)
+                    yield PlannedMerge(namespace, candidate.key, len(sources), chars, tokens, audience)
 
     def backlog(self) -> int:
         """How many keys wait for an automatic merge, by this process or by one that has the model."""
@@ -181,8 +183,8 @@ class MergeLane:
         with self._commit_lock:
             self._stopped.set()
 
-    def _revised(self, namespace: str | None) -> list[Candidate]:
-        names = (name for name in self._store.revisions(None).keys if namespace in (None, name[0]))
+    def _revised(self, spaces: list[str] | None) -> list[Candidate]:
+        names = (name for name in self._store.revisions(None).keys if spaces is None or name[0] in spaces)
         return [Candidate(*name) for name in in_turns(names)]
 
     def _compactor(self) -> SemanticCompactor | None:

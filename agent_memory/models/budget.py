@@ -11,6 +11,7 @@ from agent_memory.clock import Clock, now
 from agent_memory.errors import BudgetError, ConflictError, ModelError, StoreError
 from agent_memory.models.chat import Chat, Message, NotChargedError, Reply, estimate_tokens
 from agent_memory.store import keys
+from agent_memory.store.audiences import namespace_of
 from agent_memory.store.protocol import Store
 from agent_memory.store.records import Write
 
@@ -42,7 +43,7 @@ class Budget:
         return self._spent(_TOTAL_KEY, self._today())[0]
 
     def metered(self, chat: Chat, namespace: str) -> Chat:
-        return _Metered(self, chat, namespace)
+        return _Metered(self, chat, namespace_of(namespace))  # Its audiences have one share between them.
 
     def call(self, chat: Chat, namespace: str, messages: Sequence[Message], max_tokens: int) -> Reply:
         """The most that it can cost is charged first, so that neither a race nor a crash overspends."""
@@ -93,8 +94,8 @@ class Budget:
 
     def _check(self, tokens: int, total: int, own: int) -> None:
         if not self._is_shared:
-            uses_default = any(True for _ in self._store.keys(keys.DEFAULT_NAMESPACE))
-            self._is_shared = len(self._store.namespaces()) + uses_default > 1
+            default = [keys.DEFAULT_NAMESPACE] if any(self._store.keys(keys.DEFAULT_NAMESPACE)) else []
+            self._is_shared = len({*map(namespace_of, self._store.namespaces()), *default}) > 1
         daily, shares = self.config.daily_tokens, 2 if self._is_shared else 1
         if shares * tokens > daily:
             raise UnaffordableError(

@@ -6,6 +6,8 @@ from datetime import datetime
 from math import tanh
 from typing import TYPE_CHECKING, Any
 
+from agent_memory.store.audiences import Audience, space_of
+
 if TYPE_CHECKING:
     from agent_memory.cognition.fact import Fact
     from agent_memory.cognition.insight import Insight
@@ -22,6 +24,8 @@ class Hit:
     why: dict[str, float]
     """What each signal added to the log-odds that the hit is relevant."""
     namespace: str
+    audience: Audience
+    """Who can read it."""
     seq: int
     """The version that matched: a part of `text`, or a source of the summary in it."""
     at: datetime
@@ -51,6 +55,10 @@ class Hit:
     @property
     def log_odds(self) -> float:
         return sum(self.why.values())
+
+    @property
+    def space(self) -> str:
+        return space_of(self.namespace, self.audience)
 
     def plus(self, reason: str, log_odds: float) -> "Hit":
         return replace(self, why=self.why | {reason: self.why.get(reason, 0) + log_odds})

@@ -36,7 +36,16 @@ class Period(NamedTuple):
 
 
 def named_in(query: str, now: datetime) -> list[Period]:
-    return [period for _, period in found_in(query.lower(), now)][:_MAX_PERIODS]
+    """`now` is in the asker's zone."""
+    return [_widened(period, now) for _, period in found_in(query.lower(), now)][:_MAX_PERIODS]
+
+
+def _widened(period: Period, now: datetime) -> Period:
+    """A date is the asker's, but a memory that was dated without a zone is in UTC. It covers both."""
+    offset = now.utcoffset()
+    if not offset or period.start.tzinfo is not UTC or not 1 < period.start.year <= period.end.year < 9999:
+        return period
+    return Period(min(period.start, period.start - offset), max(period.end, period.end - offset))
 
 
 def found_in(lowered: str, now: datetime) -> Iterator[tuple[re.Match[str], Period]]:

@@ -1,7 +1,7 @@
 """What a caller asks of a search."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 
 from agent_memory.models.rerankers import Reranker
@@ -9,6 +9,7 @@ from agent_memory.models.rerankers import Reranker
 
 class Request(NamedTuple):
     namespaces: Sequence[str]
+    """The store's: each audience of a user's namespace is one."""
     query: str
     limit: int
     prefix: str | None = None
@@ -21,3 +22,5 @@ class Request(NamedTuple):
     session: str | None = None
     """For rules."""
     graph: bool = True
+    zone: tzinfo | None = None
+    """In which "yesterday" is meant. None is this machine's."""

@@ -15,6 +15,7 @@ from agent_memory.search.request import Request
 from agent_memory.search.view import Scope, View
 from agent_memory.search.where import Condition
 from agent_memory.store import timeline
+from agent_memory.store.audiences import parted
 from agent_memory.store.protocol import Store
 from agent_memory.store.records import Version
 
@@ -120,7 +121,7 @@ def _hit(
         if not all(condition.holds_for(own_labels) for condition in where):
             return None
     text, updated = timeline.text_of(parts) or "", parts[-1].at
-    return Hit(key, text, metadata, why, namespace, version.seq, version.at, passage, updated)
+    return Hit(key, text, metadata, why, *parted(namespace), version.seq, version.at, passage, updated)
 
 
 def _locate(match: Match, versions: Sequence[Version]) -> tuple[Version, str] | None:

@@ -63,7 +63,7 @@ class Searcher:
         process = self._process()
         followers = {namespace: process.indexes.get(namespace) for namespace in request.namespaces}
         now = request.now or request.as_of or clocks.now(self._clock)
-        query = retrieval.Query(request, embed, conditions, now, weights)
+        query = retrieval.Query(request, embed, conditions, clocks.local(now, request.zone), weights)
         hits = _repairing(
             lambda: retrieval.search(self._store, followers, query, self._config.max_wait_passages)
         )

@@ -13,6 +13,8 @@ INTERNAL = "\t."
 """Starts the keys of the product's own records. No user's key can: it holds a control character."""
 DERIVED = "\tderived "
 """Before a namespace's name, it names the hidden one that holds what was derived from its memories."""
+STORE_WIDE = "\tstore"
+"""The hidden namespace for what belongs to no user's, such as teams. All of its keys are internal."""
 RESERVED = "\U0010ffff"
 """The last code point, which is no character. No user's key starts with it, so what does sorts after them."""
 

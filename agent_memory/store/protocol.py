@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
-from agent_memory.store.records import Changes, Revisions, Summary, Version, Write
+from agent_memory.store.records import Changes, Replay, Revisions, Selection, Summary, Version, Write
 
 
 class Store(Protocol):
@@ -47,7 +47,10 @@ class Store(Protocol):
         """As `scan`, without reading the texts."""
 
     def namespaces(self, derived: bool = False) -> list[str]:
-        """The users' named namespaces, or else the derived ones, that hold an ordinary key. In order."""
+        """The users' named spaces, or else the derived ones, that hold an ordinary key. In order."""
+
+    def spaces(self, namespace: str) -> list[str]:
+        """Those of its audiences, but the global one, of which any record or derived record is left."""
 
     def changes(self, namespace: str, cursor: str | None) -> Changes:
         """The users' keys that changed since `cursor`; with None, all of them, and maybe some deleted ones.
@@ -60,6 +63,13 @@ class Store(Protocol):
         """The users' keys, in all their namespaces, that changed since `cursor` and may hold several records.
 
         This cursor never expires.
+        """
+
+    def replay(self, cursor: str | None, selection: Selection, limit: int) -> Replay:
+        """Some of the records written since `cursor`, in order. With None there are none, only a cursor.
+
+        It covers all namespaces and internal keys, but no record that a later delete or set hides. Its cost
+        does not grow with the number of namespaces. A cursor of another store is a gap that ends now.
         """
 
     def activity(self) -> int:

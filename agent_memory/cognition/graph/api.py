@@ -131,8 +131,8 @@ class Graph(Feature):
             with_metadata("", fields | {"confidence": confidence})
             + f"{subject} {relation.replace('_', ' ')} {object}."
         )
-        self._mind.follow(self._namespace)
-        self._mind.store.write(self._namespace, [Write("put", key, text)])
+        self._mind.follow(space := self._scope.destination())
+        self._mind.store.write(space, [Write("put", key, text)])
         return key
 
     def _resolve(self, shelf: Shelf, name: str) -> str | None:

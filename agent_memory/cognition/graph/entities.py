@@ -47,10 +47,10 @@ class AliasedIds:
     """Which entities have several names. Few do, and knowing them spares a walk a scan at each step."""
 
     def __init__(self) -> None:
-        self._last: tuple[tuple[str, int], frozenset[str]] = ("", 0), frozenset()
+        self._last: tuple[tuple[list[str], int], frozenset[str]] = ([], 0), frozenset()
 
     def of(self, shelf: Shelf) -> frozenset[str]:
-        version, last = (shelf.namespace, shelf.overview.names_version), self._last
+        version, last = (shelf.spaces, shelf.overview.names_version), self._last
         if last[0] != version:
             last = self._last = (
                 version,
@@ -101,7 +101,7 @@ def resolve(shelf: Shelf, searcher: Searcher, name: str) -> str | None:
         return entity_id(name)
     if meaning := short_names.only_meaning(shelf, entity_id(name)):
         return meaning
-    readings = (shelf.reading(hit.key) for hit in searcher.search([shelf.namespace], name, 10))
+    readings = (shelf.reading(hit.key) for hit in searcher.search(shelf.spaces, name, 10))
     known = dict.fromkeys(other for reading in readings if reading for other in reading.names[:20])
     if not (candidates := [other for other in known if _may_be_the_same(name, other)]):
         return None

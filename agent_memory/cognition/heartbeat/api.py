@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Self
 
@@ -77,10 +78,15 @@ class Heartbeat(Feature):
         outlook, decision = self._decide(self._shelf(), autonomy, time_zone, in_conversation)
         if not decision.should_act and checking.pulse_after(outlook, decision) == outlook.pulse:
             return decision
-        with self._mind.editing(self._namespace) as edit:
-            outlook, decision = self._decide(edit, autonomy, time_zone, in_conversation)
-            edit.save(checking.pulse_after(outlook, decision))
-            _note_deliveries(edit, decision)
+        own = outlook.shelf.own.namespace
+        spaces = {own, *(outlook.shelf.space_of(firing.key) for firing in decision.firings)}
+        with ExitStack() as locks:  # In order, so that two members of a team cannot wait for each other.
+            edits = {space: locks.enter_context(self._mind.editing(space)) for space in sorted(spaces)}
+            outlook, decision = self._decide(self._shelf_as_it_is(), autonomy, time_zone, in_conversation)
+            edits[own].save(checking.pulse_after(outlook, decision))
+            for firing in decision.firings:
+                if edit := edits.get(outlook.shelf.space_of(firing.key)):
+                    _note_delivery(edit, firing.key)
         return self._worded(decision) if decision.should_act else decision
 
     def watch(
@@ -104,9 +110,10 @@ class Heartbeat(Feature):
     def resolve(self, name: str) -> bool:
         """Ends the nudges about a memory or a fact, until the memory changes. False if there is none."""
         check_key(name, "name")
-        self._shelf()
-        with self._mind.editing(self._namespace) as edit:
-            found = edit.reading(name) or (edit.fresh(Fact, name) if name.startswith("fact/") else None)
+        shelf, is_fact = self._shelf(), name.startswith("fact/")
+        space = shelf.space_holding(Fact, name) if is_fact and not shelf.parts(name) else shelf.space_of(name)
+        with self._mind.editing(space) as edit:
+            found = edit.reading(name) or (edit.fresh(Fact, name) if is_fact else None)
             if found:
                 closing.mark_done(edit, name, found.sources[:1])
         return found is not None
@@ -119,7 +126,7 @@ class Heartbeat(Feature):
 
     def _worded(self, decision: Decision) -> Decision:
         try:
-            model = self._mind.model(HEARTBEAT, self._namespace)
+            model = self._mind.model(HEARTBEAT, self._scope.namespace)
         except ModelError as error:
             warn(str(error))
             return decision
@@ -129,7 +136,7 @@ class Heartbeat(Feature):
 
         if not (decision := worded(model, decision)).should_act:
             # Its topics stay raised, so that the model is not asked again, but nobody was nudged.
-            with self._mind.editing(self._namespace) as edit:
+            with self._mind.editing(self._scope.own) as edit:
                 pulse = pulse_on(edit)
                 edit.save(
                     replace(pulse, nudges=tuple(at for at in pulse.nudges if at != decision.at.timestamp()))
@@ -137,7 +144,6 @@ class Heartbeat(Feature):
         return decision
 
 
-def _note_deliveries(edit: Edit, decision: Decision) -> None:
-    for firing in decision.firings:
-        if timer := edit.load(Timer, timer_id(firing.key)):
-            edit.save(replace(timer, delivered_at=edit.now, deliveries=timer.deliveries + 1))
+def _note_delivery(edit: Edit, key: str) -> None:
+    if timer := edit.load(Timer, timer_id(key)):
+        edit.save(replace(timer, delivered_at=edit.now, deliveries=timer.deliveries + 1))

@@ -45,7 +45,7 @@ class Pulse(Record):
 
 
 def pulse_on(shelf: Shelf) -> Pulse:
-    return shelf.load(Pulse, (blank := Pulse()).id) or blank
+    return shelf.own.load(Pulse, (blank := Pulse()).id) or blank
 
 
 def _label_of(signal: Signal) -> str:

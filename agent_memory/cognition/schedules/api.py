@@ -48,7 +48,7 @@ class Schedules(Feature):
             check_key(key)
         key = key or f"schedules/{intake.new_id(self._mind.parts.clock)}"
         fields = {"type": SCHEDULE, **self._timing(when, time_zone, None)}
-        self._write(key, _checked(text), fields, 0)
+        self._write(self._scope.destination([key]), key, _checked(text), fields, 0)
         return self._existing(key)
 
     def update(
@@ -81,8 +81,9 @@ class Schedules(Feature):
     def acknowledge(self, firing_id: str) -> bool:
         """Takes a firing's id, or a schedule's key. False if that is not waiting, or no longer."""
         check_text(firing_id, "firing_id", _MAX_TEXT_BYTES)
-        self._shelf()
-        with self._mind.editing(self._namespace) as edit:
+        shelf = self._shelf()
+        key = firing_id if shelf.load(Timer, timer_id(firing_id)) else firing_id.rpartition("@")[0]
+        with self._editing(Timer, timer_id(key)) as edit:
             by_key, by_id = (
                 edit.fresh(Timer, timer_id(key)) for key in (firing_id, firing_id.rpartition("@")[0])
             )
@@ -95,7 +96,7 @@ class Schedules(Feature):
     def snooze(self, key: str, until: Time | timedelta = timedelta(minutes=10)) -> Schedule:
         """Holds back the firing that waits, or else the next one. It keeps its id."""
         self._existing(key)
-        with self._mind.editing(self._namespace) as edit:
+        with self._editing(Timer, timer_id(key)) as edit:
             found = edit.fresh(Timer, timer_id(key))
             if not (found and found.due_at):
                 raise InvalidInputError(f"the schedule {key!r} is over")
@@ -120,7 +121,7 @@ class Schedules(Feature):
     ) -> None:
         check_key(key)
         while True:
-            shelf = self._mind.shelf(self._namespace)
+            shelf = self._shelf_as_it_is()
             fields = front_matter.read(parts[0].text)[0] if (parts := shelf.parts(key)) else {}
             if SCHEDULE not in fields:
                 raise InvalidInputError(f"there is no schedule {key!r}")
@@ -131,18 +132,16 @@ class Schedules(Feature):
             fields = {name: value for name, value in fields.items() if name != STATUS} | {"type": SCHEDULE}
             with suppress(ConflictError):
                 fields |= {STATUS: CANCELLED} if is_cancelled else {}
-                return self._write(
-                    key, shelf.body_of(key) if text is None else text, fields, shelf.seq_of(key)
-                )
+                body = shelf.body_of(key) if text is None else text
+                return self._write(shelf.space_of(key), key, body, fields, shelf.seq_of(key))
 
-    def _write(self, key: str, text: str, fields: dict[str, Any], if_seq: int) -> None:
+    def _write(self, space: str, key: str, text: str, fields: dict[str, Any], if_seq: int) -> None:
         write = Write("put", key, with_metadata("", fields) + text, verbatim=True, if_seq=if_seq)
-        self._mind.follow(self._namespace)
-        with self._mind.editing(self._namespace) as edit:
-            self._mind.store.write(self._namespace, [write])
-            enrichment.refresh(
-                edit, key
-            )  # Now, or cancelling and updating at once would look like no change.
+        self._mind.follow(space)
+        with self._mind.editing(space) as edit:
+            self._mind.store.write(space, [write])
+            # Now, or cancelling and updating at once would look like no change.
+            enrichment.refresh(edit, key)
 
     def _existing(self, key: str) -> Schedule:
         if (found := self.get(key)) is None:

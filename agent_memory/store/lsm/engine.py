@@ -25,7 +25,7 @@ from agent_memory.store.lsm.record import TEXT_SHIFT
 from agent_memory.store.lsm.scan import Wanted
 from agent_memory.store.lsm.snapshot import Snapshot
 from agent_memory.store.lsm.stored_keys import prefix_of
-from agent_memory.store.records import Changes, Revisions, Summary, Version, Write
+from agent_memory.store.records import Changes, Replay, Revisions, Selection, Summary, Version, Write
 
 T = TypeVar("T")
 
@@ -210,11 +210,19 @@ class LSMEngine:
     def namespaces(self, derived: bool = False) -> list[str]:
         return self._read(lambda snapshot: scan.namespaces(snapshot, derived))
 
+    def spaces(self, namespace: str) -> list[str]:
+        return self._read(lambda snapshot: scan.spaces(snapshot, namespace))
+
     def changes(self, namespace: str, cursor: str | None) -> Changes:
         return self._read(lambda snapshot: feed.changes(snapshot, namespace, cursor))
 
     def revisions(self, cursor: str | None) -> Revisions:
         return self._read(lambda snapshot: feed.revisions(snapshot, cursor))
+
+    def replay(self, cursor: str | None, selection: Selection, limit: int) -> Replay:
+        from agent_memory.store.lsm.replay import replay
+
+        return self._read(lambda snapshot: replay(snapshot, cursor, selection, limit))
 
     def activity(self) -> int:
         return self._read(lambda snapshot: snapshot.last_seq)

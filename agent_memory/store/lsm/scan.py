@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple, cast
 
 from agent_memory.errors import CorruptionError
+from agent_memory.store.keys import DERIVED
 from agent_memory.store.lsm import stored_keys
 from agent_memory.store.lsm.levels import overlapping
 from agent_memory.store.lsm.memtable import MemTable
@@ -40,15 +41,22 @@ def scan(snapshot: Snapshot, namespace: str, prefix: str, wanted: Wanted, start:
 
 
 def namespaces(snapshot: Snapshot, derived: bool) -> list[str]:
+    stored = _stored_between(snapshot, *stored_keys.DERIVED_NAMED if derived else stored_keys.NAMED)
+    return sorted(namespace for namespace in stored if any(scan(snapshot, namespace, "", "keys")))
+
+
+def spaces(snapshot: Snapshot, namespace: str) -> list[str]:
+    ranges = (stored_keys.audiences_range(name) for name in (namespace, DERIVED + namespace))
+    return sorted(
+        {name.removeprefix(DERIVED) for each in ranges for name in _stored_between(snapshot, *each)}
+    )
+
+
+def _stored_between(snapshot: Snapshot, position: str, end: str) -> Iterator[str]:
     """Skips from each namespace to the next, so their sizes do not matter."""
-    found = []
-    position, end = stored_keys.DERIVED_NAMED if derived else stored_keys.NAMED
     while key := _first_key(snapshot, position, end):
-        namespace = stored_keys.split(key)[0]
-        if any(scan(snapshot, namespace, "", "keys")):
-            found.append(namespace)
+        yield (namespace := stored_keys.split(key)[0])
         position = stored_keys.ranges(namespace, "")[0][1]
-    return sorted(found)
 
 
 def _first_key(snapshot: Snapshot, low: str, high: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from mmh3 import mmh3_32_uintdigest
 
+from agent_memory.store.audiences import SEPARATOR, parted
 from agent_memory.store.keys import DERIVED, INTERNAL, LAST_KEY, RESERVED, prefix_ranges
 
 NAMED = ("\t[", "\t\\")
@@ -31,8 +32,10 @@ def split(stored_key: str) -> tuple[str, str]:
 
 
 def describe(stored_key: str) -> str:
-    namespace, key = split(stored_key)
-    return f"key {key!r} in namespace {namespace!r}" if namespace else f"key {key!r}"
+    space, key = split(stored_key)
+    namespace, audience = parted(space)
+    place = f" in namespace {namespace!r}" if namespace else ""
+    return f"key {key!r}{place}" + (f" ({audience})" if namespace != space else "")
 
 
 def ranges(namespace: str, prefix: str) -> list[tuple[str, str]]:
@@ -42,4 +45,9 @@ def ranges(namespace: str, prefix: str) -> list[tuple[str, str]]:
 
 def internal_range(namespace: str) -> tuple[str, str]:
     start = prefix_of(namespace) + INTERNAL
+    return start, start + LAST_KEY
+
+
+def audiences_range(namespace: str) -> tuple[str, str]:
+    start = prefix_of(namespace + SEPARATOR).removesuffix("]\t")
     return start, start + LAST_KEY

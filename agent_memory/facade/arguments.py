@@ -6,6 +6,7 @@ from typing import Any
 
 from agent_memory.checks import check_count, check_share
 from agent_memory.clock import Clock, Time, parse_past_time, parse_time
+from agent_memory.cognition.scope import Scope
 from agent_memory.documents.parser import with_metadata
 from agent_memory.errors import InvalidInputError, InvalidTypeError
 from agent_memory.search.request import Request
@@ -75,7 +76,7 @@ def _put_arguments(item: object) -> dict[str, Any]:
 
 
 def request_of(
-    namespace: str,
+    scope: Scope,
     query: str,
     limit: int,
     *,
@@ -97,9 +98,10 @@ def request_of(
         check_prefix(prefix)
     if session is not None:
         check_key(session, "session")
-    names = [namespace] if namespaces is None else _namespaces_of(namespaces)
+    names = [scope.namespace] if namespaces is None else _namespaces_of(namespaces)
+    spaces = [space for name in names for space in scope.in_namespace(name).spaces()]
     times = _optional_time(as_of, "as_of"), _optional_time(now, "now")
-    return Request(names, query, limit, prefix, where, *times, mode, min_score, session=session, graph=graph)
+    return Request(spaces, query, limit, prefix, where, *times, mode, min_score, session=session, graph=graph)
 
 
 def _namespaces_of(names: Iterable[str]) -> list[str]:

@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from agent_memory.runtime import Owner, Runtime
+from agent_memory.cognition.scope import Scope
+from agent_memory.facade.view import View
+from agent_memory.runtime import Owner
 
 if TYPE_CHECKING:
     from agent_memory.cognition.contradictions import Contradictions
@@ -16,11 +18,7 @@ if TYPE_CHECKING:
     from agent_memory.cognition.schedules.api import Schedules
 
 
-class Features:
-    _owner: Owner
-    _runtime: Runtime
-    _namespace: str
-
+class Features(View):
     @property
     def facts(self) -> "Facts":
         """What was extracted from the memories."""
@@ -77,5 +75,5 @@ class Features:
 
         return Schedules(*self._setting())
 
-    def _setting(self) -> tuple["Mind", str, Owner]:
-        return self._runtime.cognition.mind, self._namespace, self._owner
+    def _setting(self) -> tuple["Mind", Scope, Owner]:
+        return self._runtime.cognition.mind, self._scope, self._owner

@@ -1,0 +1,1 @@
+"""The parts of `AgentMemory`. They check input before anything changes."""
