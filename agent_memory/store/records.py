@@ -1,6 +1,7 @@
 """What goes into a store and what comes out of it."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -84,3 +85,38 @@ class Revisions(NamedTuple):
     keys: list[tuple[str, str]]
     """(namespace, key) pairs."""
     cursor: str
+
+
+class Selection(NamedTuple):
+    """The part of a store that a replay is about."""
+
+    admits: Callable[[str, str], bool]
+    """Takes a namespace and a key. It is first called after the records have been fixed."""
+    spaces: Collection[str] | None = None
+    """The users' namespaces in which a loss is a gap. None is all of them."""
+    audiences_of: Collection[str] = ()
+    """Namespaces whose other audiences count too."""
+
+
+class Step(NamedTuple):
+    """One record, and what it did to its key."""
+
+    namespace: str
+    key: str
+    record: Version
+    is_first: bool
+    """Whether the key had no text before."""
+    text: str | None
+    """What the key said afterwards. For an append, only what it added."""
+    previous: str | None
+    """What it said before. None for an append, a delete and a set."""
+    cursor: str
+    """To go on right after this record."""
+
+
+class Replay(NamedTuple):
+    steps: list[Step]
+    cursor: str
+    has_more: bool
+    gap: str | None
+    """If a key may have vanished unreported, a cursor for the same steps that does not say so again."""

@@ -1,5 +1,6 @@
 """What changed since a cursor. Derived from sequence numbers, so it costs a write nothing."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,20 +14,21 @@ from agent_memory.store.lsm.snapshot import Snapshot
 from agent_memory.store.records import Changes, Revisions
 
 _RECORDS_WORTH_SORTING = 1024
+_CURSOR = re.compile(r"([^:]*):([0-9]{1,20}):([0-9]{1,20})")
 
 
-class _Position(NamedTuple):
+class Position(NamedTuple):
     generation: int
     seq: int
 
 
 def changes(snapshot: Snapshot, namespace: str, cursor: str | None) -> Changes:
-    new_cursor = _cursor_of(snapshot)
+    new_cursor = cursor_at(snapshot, snapshot.last_seq)
     if cursor == new_cursor:
         return Changes({}, new_cursor)
     after_seq = 0
     if cursor is not None:
-        position, bucket, manifest = _position(snapshot, cursor), bucket_of(namespace), snapshot.manifest
+        position, bucket, manifest = position_of(snapshot, cursor), bucket_of(namespace), snapshot.manifest
         if (
             position is None
             or position.generation < manifest.erasures.get(bucket, 0)
@@ -40,14 +42,14 @@ def changes(snapshot: Snapshot, namespace: str, cursor: str | None) -> Changes:
 
 
 def revisions(snapshot: Snapshot, cursor: str | None) -> Revisions:
-    position = _position(snapshot, cursor) if cursor else None
+    position = position_of(snapshot, cursor) if cursor else None
     revised: dict[tuple[str, str], None] = {}
     for key, _, has_several in _written(snapshot, "", RESERVED, position.seq if position else 0):
         if has_several or _may_be_in_several_places(snapshot, key):
             name = stored_keys.split(key)
             if not name[1].startswith(INTERNAL):
                 revised[name] = None
-    return Revisions(list(revised), _cursor_of(snapshot))
+    return Revisions(list(revised), cursor_at(snapshot, snapshot.last_seq))
 
 
 def _may_be_in_several_places(snapshot: Snapshot, key: str) -> bool:
@@ -80,15 +82,14 @@ def _written(snapshot: Snapshot, low: str, high: str, after_seq: int) -> Iterato
             yield memtable.keys[index], memtable.first_seq + index, memtable.previous[index] >= 0
 
 
-def _cursor_of(snapshot: Snapshot) -> str:
-    return f"{snapshot.manifest.store_id}:{snapshot.manifest.generation}:{snapshot.last_seq}"
+def cursor_at(snapshot: Snapshot, seq: int) -> str:
+    return f"{snapshot.manifest.store_id}:{snapshot.manifest.generation}:{seq}"
 
 
-def _position(snapshot: Snapshot, cursor: str) -> _Position | None:
+def position_of(snapshot: Snapshot, cursor: str) -> Position | None:
     """None for a cursor of another store, or of this one's future, as after restoring a backup."""
-    store_id, *numbers = cursor.split(":")
-    if store_id != snapshot.manifest.store_id or len(numbers) != 2 or not all(map(str.isdecimal, numbers)):
+    if not (found := _CURSOR.fullmatch(cursor)) or found[1] != snapshot.manifest.store_id:
         return None
-    position = _Position(*map(int, numbers))
+    position = Position(int(found[2]), int(found[3]))
     is_past = position.generation <= snapshot.manifest.generation and position.seq <= snapshot.last_seq
     return position if is_past else None

@@ -6,10 +6,12 @@ import re
 from typing import NamedTuple
 
 from agent_memory.errors import CorruptionError, NewerFormatError
+from agent_memory.store.keys import DERIVED
 from agent_memory.store.lsm.record import checksum
 
 FORMAT_VERSION = 1
 
+_DERIVED_MARK = "~"
 _FIRST_LINE = re.compile(rb"agent-memory format (\d{1,9})(?: checksum ([0-9a-f]{16})\n)?")
 
 
@@ -66,7 +68,16 @@ def new_store_id() -> str:
 
 def bucket_of(namespace: str) -> str:
     """Keeps the manifest small however many namespaces there are, and free of the names of erased ones."""
-    return f"{checksum(namespace.encode()) % 256:02x}"
+    return f"{_DERIVED_MARK * namespace.startswith(DERIVED)}{checksum(namespace.encode()) % 256:02x}"
+
+
+def audiences_bucket_of(namespace: str) -> str:
+    """Stands for all of its private and team spaces, also those that are gone."""
+    return "+" + bucket_of(namespace)
+
+
+def is_users_bucket(bucket: str) -> bool:
+    return not bucket.startswith(_DERIVED_MARK)
 
 
 def encode(manifest: Manifest) -> bytes:
