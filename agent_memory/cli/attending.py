@@ -7,7 +7,7 @@ from argparse import Namespace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from agent_memory import InvalidInputError
+from agent_memory import InvalidInputError, plain
 from agent_memory.cli import output
 from agent_memory.cli.command import CHAT, KEY, NotFoundError, Result, argument, command, opened
 from agent_memory.cognition.config import AUTONOMIES
@@ -34,7 +34,7 @@ def heartbeat(args: Namespace) -> Result:
     with opened(args, reads_all=True, uses_models=args.watch is not None) as memory:
         while args.watch is not None:
             if (decision := memory.heartbeat.beat(**options)).should_act:
-                text = output.to_json(_data(decision), indent=None) if args.json else _text(decision) + "\n"
+                text = plain.to_json(_data(decision), indent=None) if args.json else _text(decision) + "\n"
                 print(output.harmless(text) if sys.stdout.isatty() else text, flush=True)
             time.sleep(args.watch)
         decision = memory.heartbeat.check(**options) if args.dry_run else memory.heartbeat.beat(**options)
@@ -42,7 +42,7 @@ def heartbeat(args: Namespace) -> Result:
 
 
 def _data(decision: "Decision") -> dict[str, Any]:
-    return output.fields_in(decision) | {"firings": decision.firings}
+    return plain.fields_in(decision) | {"firings": decision.firings}
 
 
 def _text(decision: "Decision") -> str:

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from agent_memory import AgentMemory
+from agent_memory import AgentMemory, plain
 from agent_memory.cli import output
 from agent_memory.cli.command import KEY, NotFoundError, Result, argument, command, opened
 
@@ -24,7 +24,7 @@ def profile(args: Namespace) -> Result:
     with opened(args, reads_all=True) as memory:
         if (found := memory.graph.profile(args.name)) is None:
             raise _unknown(args.name)
-        return Result(output.fields_in(found) | {"edges": memory.graph.edges(args.name)}, found.text)
+        return Result(plain.fields_in(found) | {"edges": memory.graph.edges(args.name)}, found.text)
 
 
 @command(

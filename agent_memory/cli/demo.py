@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from agent_memory import AgentMemory, InvalidInputError, ModelError, SemanticCompactor
+from agent_memory import AgentMemory, InvalidInputError, ModelError, SemanticCompactor, plain
 from agent_memory.cli import output
 from agent_memory.cli.command import Result, command
 from agent_memory.cli.reading import hit_text
@@ -61,8 +61,8 @@ def demo(args: Namespace) -> Result:
     data = {
         "path": str(folder),
         "key": _KEY,
-        "summary": output.version_data(summary),
-        "sources": [output.version_data(source) for source in sources],
+        "summary": plain.version_data(summary),
+        "sources": [plain.version_data(source) for source in sources],
         "query": _QUERY,
         "hits": hits,
         "table": {"path": str(table), "text": markdown},

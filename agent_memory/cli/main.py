@@ -17,6 +17,7 @@ from agent_memory.cli import (
     reflecting,
     remembering,
     safety,
+    serving,
     upkeep,
     writing,
 )
@@ -60,6 +61,9 @@ COMMANDS = (
     attending.schedules,
     attending.reschedule,
     attending.ack,
+    serving.serve,
+    serving.token,
+    serving.tokens,
     upkeep.compact,
     upkeep.maintain,
     upkeep.stats,

@@ -1,45 +1,18 @@
-"""Formats results for people and for programs."""
+"""Formats results for people."""
 
-import json
 import re
 import sys
 import textwrap
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass
-from datetime import date, datetime
+from datetime import datetime
 from typing import Any
 
 from agent_memory import Version
 from agent_memory.progress import Progress
 
 _TERMINAL_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
-
-
-def to_json(data: object, indent: int | None = 2) -> str:
-    return json.dumps(_plain(data), ensure_ascii=False, indent=indent)
-
-
-def _plain(value: object) -> object:
-    """Front matter can hold dates, sets, infinities and names that are not text. JSON cannot."""
-    if is_dataclass(value) or hasattr(value, "_asdict"):
-        value = fields_in(value)
-    if isinstance(value, Mapping):
-        return {str(_plain(name)): _plain(item) for name, item in value.items()}
-    if isinstance(value, list | tuple | set):
-        return [_plain(item) for item in value]
-    if isinstance(value, date):
-        return value.isoformat()
-    is_finite = isinstance(value, float) and value - value == 0
-    return value if is_finite or isinstance(value, str | int | None) else str(value)
-
-
-def fields_in(value: Any) -> dict[str, Any]:
-    """Of a named tuple, or those of a dataclass that its `repr` shows."""
-    if isinstance(value, tuple):
-        return dict(value._asdict())  # type: ignore[attr-defined]
-    return {field.name: getattr(value, field.name) for field in fields(value) if field.repr}
 
 
 def harmless(text: str) -> str:
@@ -80,11 +53,6 @@ def outline(data: Mapping[str, Any], depth: int = 0) -> str:
         else:
             lines.append(f"{label:<28}{f'{value:,}' if type(value) is int else value}")
     return "\n".join(lines)
-
-
-def version_data(version: Version) -> dict[str, Any]:
-    data = {"seq": version.seq, "kind": version.kind, "at": version.at, "text": version.text}
-    return data | {"sources": version.sources, "reverted": version.reverted, "note": version.note}
 
 
 def version_text(version: Version) -> str:

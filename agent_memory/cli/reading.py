@@ -4,7 +4,7 @@ import textwrap
 from argparse import Namespace
 from typing import Any
 
-from agent_memory import Hit
+from agent_memory import Hit, plain
 from agent_memory.cli import output
 from agent_memory.cli.command import KEY, NotFoundError, Result, argument, command, opened
 from agent_memory.cli.fields import fields_of
@@ -99,7 +99,7 @@ def history(args: Namespace) -> Result:
         versions = memory.history(args.key)
     if not versions:
         raise NotFoundError(f"there is no key {args.key!r}")
-    data = {"key": args.key, "versions": [output.version_data(version) for version in versions]}
+    data = {"key": args.key, "versions": [plain.version_data(version) for version in versions]}
     return Result(data, "\n\n".join(map(output.version_text, versions)))
 
 

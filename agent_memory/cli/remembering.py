@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agent_memory import BackgroundError, InvalidInputError
+from agent_memory import BackgroundError, InvalidInputError, plain
 from agent_memory.cli import output
 from agent_memory.cli.command import CHAT, Result, argument, command, opened
 from agent_memory.cli.fields import fields_of
@@ -144,7 +144,7 @@ def ask(args: Namespace) -> Result:
     if args.evidence:
         paragraphs += (f"Inferred: {insight.text}" for insight in answer.evidence.insights)
         paragraphs += (f"Rule fired: {rule.name}" for rule in answer.evidence.rules)
-    return Result(output.fields_in(answer) | {"abstained": answer.abstained}, "\n\n".join(paragraphs))
+    return Result(plain.fields_in(answer) | {"abstained": answer.abstained}, "\n\n".join(paragraphs))
 
 
 def _exhibit_text(exhibit: "Exhibit", with_reasons: bool) -> str:

@@ -3,16 +3,17 @@
 import asyncio
 import hmac
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import Depends, Request
 
 from agent_memory import AgentMemory
 from agent_memory.server.errors import forbidden
 from agent_memory.server.tokens import Tokens, digest_of
+from agent_memory.store.audiences import Visibility
 from agent_memory.store.keys import DEFAULT_NAMESPACE
 
-Visibility = Literal["private", "team", "global"]
+__all__ = ["Access", "Caller", "Service", "Shared", "Visibility"]
 
 
 class Service:
@@ -28,7 +29,7 @@ class Service:
         if hmac.compare_digest(digest, self._main_digest):
             return Access(self, digest, None, None)
         grant = self.tokens.find(digest)
-        return grant and Access(self, digest, grant.namespace, grant.agent)
+        return Access(self, digest, grant.namespace, grant.agent) if grant else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +76,7 @@ class Access:
         if agent is not None or visibility not in (None, "global"):
             return memory.namespace(namespace, agent=agent, visibility=visibility)
         view = memory.namespace(namespace) if namespace else memory
-        return view.teams.oversee() if hasattr(view, "teams") else view
+        return view.teams.oversee()
 
     def whole_store(self) -> AgentMemory:
         """For what concerns every tenant: teams, namespaces, statistics and upkeep."""

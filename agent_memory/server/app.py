@@ -11,9 +11,11 @@ from fastapi_offline import FastAPIOffline
 from starlette.middleware.cors import CORSMiddleware
 
 from agent_memory import AgentMemory
+from agent_memory.server import native
 from agent_memory.server.access import Service
 from agent_memory.server.errors import Failure, handle_errors
-from agent_memory.server.guard import DOCS_ASSETS, MAX_BODY_BYTES, OPEN_PATHS, Guard
+from agent_memory.server.guard import DOCS_ASSETS, MAX_BODY_BYTES, OPEN_PATHS, Guard, checked_origin
+from agent_memory.server.main_token import check_token
 
 
 def create_app(
@@ -28,6 +30,8 @@ def create_app(
 
     `hosts` are names that it answers to besides localhost, and `origins` the web pages that may call it.
     """
+    check_token(token, "token")
+    origins = list(map(checked_origin, origins))
     app = FastAPIOffline(
         title="Agent Memory",
         version=version("agent-memory"),
@@ -39,6 +43,7 @@ def create_app(
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service = service = Service(memory, token)
+    app.include_router(native.router)
     for name in ("agent_memory.server.keyoku", "agent_memory.server.events"):
         if find_spec(name) and hasattr(module := import_module(name), "router"):
             app.include_router(module.router)

@@ -2,8 +2,10 @@
 
 import asyncio
 import ipaddress
+import re
 from collections.abc import Iterable
 from functools import lru_cache
+from urllib.parse import unquote_to_bytes
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -19,6 +21,8 @@ OPEN_PATHS = frozenset({"/api/v1/health", "/docs", "/openapi.json"})
 """Every other path needs a token, so that a new route cannot forget to ask for one."""
 
 _BODY_TIMEOUT_SECONDS = 30
+_CONTROL = re.compile("[\x00-\x1f\x7f]")
+_ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^\s/*?#@]+")
 _Headers = dict[bytes, bytes]
 
 
@@ -41,6 +45,7 @@ class Guard:
         headers: _Headers = dict(scope["headers"])
         try:
             self._check_site(headers)
+            _check_url(scope)
             if scope["path"] not in OPEN_PATHS and not scope["path"].startswith(DOCS_ASSETS + "/"):
                 scope["access"] = self._access_of(headers)
                 if self._has_body(headers):
@@ -78,6 +83,24 @@ class Guard:
         if size_bytes and media_type != b"application/json":
             raise Refusal(415, "a body needs the header Content-Type: application/json")
         return size_bytes > 0
+
+
+def checked_origin(url: str) -> str:
+    """As a browser sends it."""
+    if not _ORIGIN.fullmatch(origin := url.lower().removesuffix("/")):
+        raise InvalidInputError(f"an origin must be like http://localhost:3000, not {url!r:.80}")
+    return origin
+
+
+def _check_url(scope: Scope) -> None:
+    """Routing would drop a last line break and replace bad UTF-8, and so reach another key."""
+    if _CONTROL.search(scope["path"]):
+        raise InvalidInputError("the path holds a control character")
+    try:
+        unquote_to_bytes(scope["raw_path"] + b"?" + scope["query_string"]).decode("utf-8")
+        scope["query_string"].decode("ascii")
+    except UnicodeDecodeError:
+        raise InvalidInputError("the URL is not percent-encoded UTF-8") from None
 
 
 @lru_cache(maxsize=64)
