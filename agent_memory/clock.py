@@ -33,13 +33,13 @@ def local(moment: datetime, zone: tzinfo | None) -> datetime:
         return moment
 
 
-def parse_time(value: Time, name: str) -> datetime:
-    """`value` in UTC. A time without a zone is UTC, and a date is its midnight."""
+def parse_time(value: Time, name: str, zone: tzinfo = UTC) -> datetime:
+    """`value` in UTC. A time without a zone is in `zone`, and a date is its midnight."""
     if not isinstance(value, Time):
         raise InvalidTypeError(f"{name} must be a datetime or ISO 8601 text, not {type(value).__name__}")
     try:
         moment = value if isinstance(value, datetime) else datetime.fromisoformat(str(value).strip())
-        return moment.replace(tzinfo=UTC) if moment.utcoffset() is None else moment.astimezone(UTC)
+        return (moment.replace(tzinfo=zone) if moment.utcoffset() is None else moment).astimezone(UTC)
     except (ValueError, OverflowError):
         raise InvalidInputError(
             f"{name} must be an ISO 8601 time such as 2026-03-01 or 2026-03-01T09:30:00Z, not {value!r:.80}"

@@ -82,7 +82,7 @@ def record(edit: Edit, source: Source, findings: Findings, waits_for_model: bool
     facts = list(findings.facts.values())
     for fact in facts:
         reconcile.add(edit, fact)
-        closing.close_plans(edit, fact)
+        closing.close_with(edit, fact)
     if any(fact.by != BY_RULES for fact in facts):
         edit.save(replace(edit.overview, has_model_facts=True))
 
@@ -149,7 +149,7 @@ def _read(edit: Edit, key: str) -> None:
         and (source.role not in MACHINES or source.role == "assistant")
         and not source.is_small_talk
     )
-    record(edit, source, findings_in(source), is_worth_a_model)
+    record(edit, source, findings_in(source, edit.zone), is_worth_a_model)
 
 
 def _read_again(edit: Edit, keys: Iterable[str]) -> None:
@@ -166,7 +166,7 @@ def _withdraw_uses(edit: Edit, key: str, keeps_own: bool) -> list[str]:
         if kind == "insight":
             drop_insight(edit, id)
         elif kind == "done" and (done := edit.load(closing.Done, id)):
-            edit.drop(done)
+            closing.reopen(edit, done)
         elif kind == "fact" and (fact := edit.load(Fact, id)):
             orphaned.append(fact.source)
             drop_fact(edit, id)

@@ -1,9 +1,11 @@
 """Reads every memory that has changed, by following a namespace's feed."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import inf
 from time import monotonic
+from zoneinfo import ZoneInfo
 
 from agent_memory.clock import Clock, now
 from agent_memory.cognition import enrichment
@@ -26,8 +28,8 @@ class _Backlog:
 
 
 class Follower:
-    def __init__(self, store: Store, clock: Clock) -> None:
-        self._store, self._clock = store, clock
+    def __init__(self, store: Store, clock: Clock, zone: Callable[[], ZoneInfo]) -> None:
+        self._store, self._clock, self._zone = store, clock, zone
         self._backlogs: dict[str, _Backlog] = {}
 
     def behind(self, namespace: str) -> int:
@@ -50,7 +52,7 @@ class Follower:
         return is_behind
 
     def _read_some(self, namespace: str, backlog: _Backlog, patience_seconds: float) -> None:
-        with editing(self._store, namespace, now(self._clock), patience_seconds) as edit:
+        with editing(self._store, namespace, now(self._clock), self._zone, patience_seconds) as edit:
             done, deadline = 0, monotonic() + _SLICE_SECONDS
             for key in paced(backlog.keys):
                 try:

@@ -15,7 +15,7 @@ from agent_memory.cognition.joint_shelf import JointShelf
 from agent_memory.cognition.parts import Parts
 from agent_memory.cognition.shelf import Admits, Edit, Shelf, editing
 from agent_memory.cognition.tally import Tally
-from agent_memory.errors import StoreError
+from agent_memory.errors import InvalidInputError, StoreError
 from agent_memory.models.chat import Model
 from agent_memory.progress import Progress
 from agent_memory.search import front_matter, labels, where
@@ -27,7 +27,7 @@ from agent_memory.store.keys import is_under
 class Mind:
     def __init__(self, parts: Parts) -> None:
         self.parts, self.store, self.searcher = parts, parts.store, parts.searcher
-        self.follower = Follower(parts.store, parts.clock)
+        self.follower = Follower(parts.store, parts.clock, self.time_zone)
         self.tally = Tally()
         self.aliased = AliasedIds()
         self.labels = LabelVectors(parts.searcher)
@@ -70,7 +70,7 @@ class Mind:
         state.follow(self.store, namespace)
 
     def editing(self, namespace: str, patience_seconds: float = inf) -> AbstractContextManager[Edit]:
-        return editing(self.store, namespace, now(self.parts.clock), patience_seconds)
+        return editing(self.store, namespace, now(self.parts.clock), self.time_zone, patience_seconds)
 
     def model(self, operation: str, namespace: str) -> Model | None:
         """Its calls count against the budget."""
@@ -83,7 +83,12 @@ class Mind:
             return zone
         import tzlocal
 
-        return zone_called(tzlocal.get_localzone_name() or "UTC")
+        try:
+            return zone_called(tzlocal.get_localzone_name() or "UTC")
+        except LookupError as error:
+            raise InvalidInputError(
+                f"set config.heartbeat.time_zone: this machine's is unclear ({error})"
+            ) from None
 
     def write_tally(self, patience_seconds: float = inf) -> None:
         self.tally.has_revival = False

@@ -37,7 +37,7 @@ def read_batch(mind: Mind, namespace: str) -> bool:
         shelf, max_chars = mind.caught_up(namespace), min(model.context_tokens // 2, _MAX_BATCH_CHARS)
         if not (is_ours and (sources := list(_next_batch(shelf, max_chars)))):
             return False
-        findings = {source.key: findings_in(source) for source in sources}
+        findings = {source.key: findings_in(source, mind.time_zone) for source in sources}
         try:
             _extract(mind, shelf, model, sources, findings, max_chars)
         except (UnusableAnswerError, PromptTooLongError, UnaffordableError) as error:

@@ -10,6 +10,7 @@ from math import inf
 from operator import itemgetter
 from time import monotonic, sleep
 from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
 
 from sortedcontainers import SortedDict
 
@@ -155,8 +156,10 @@ class Shelf:
 class Edit(Shelf):
     """Changes that are committed together, and that its own reads see."""
 
-    def __init__(self, store: Store, namespace: str, now: datetime) -> None:
+    def __init__(self, store: Store, namespace: str, now: datetime, zone: Callable[[], ZoneInfo]) -> None:
+        """`zone` gives the user's, for a time in front matter that names none."""
         super().__init__(store, namespace, now)
+        self.zone = zone
         self._seen_seq = max((record.seq for record in store.current(self._derived, STATE)), default=0)
         self._changes: SortedDict[str, str | None] = SortedDict()
         self._trails = defaultdict[str, list[str]](list)
@@ -187,8 +190,8 @@ class Edit(Shelf):
             self._changes.update(dict.fromkeys(map(stored_key, [stored.id, *stored.pointers()])))
             self._records[record.id] = None
 
-    def restore(self, texts: Mapping[str, str]) -> None:
-        """By stored key."""
+    def restore(self, texts: Mapping[str, str | None]) -> None:
+        """By stored key. None removes one."""
         self._changes.update(texts)
 
     def commit(self) -> None:
@@ -215,7 +218,9 @@ class Edit(Shelf):
 
 
 @contextmanager
-def editing(store: Store, namespace: str, now: datetime, patience_seconds: float = inf) -> Iterator[Edit]:
+def editing(
+    store: Store, namespace: str, now: datetime, zone: Callable[[], ZoneInfo], patience_seconds: float = inf
+) -> Iterator[Edit]:
     """One at a time, so that no edit writes what it read from a memory that is then erased. Call no model."""
     if store.read_only:
         raise StoreError("the store is read-only")
@@ -223,7 +228,7 @@ def editing(store: Store, namespace: str, now: datetime, patience_seconds: float
     while True:
         with store.lease(f"derive-{digest(namespace)}", _LEASE_SECONDS) as is_ours:
             if is_ours:
-                yield (edit := Edit(store, namespace, now))
+                yield (edit := Edit(store, namespace, now, zone))
                 edit.commit()
                 return
         if monotonic() >= deadline:

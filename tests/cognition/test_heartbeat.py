@@ -1,3 +1,4 @@
+import asyncio
 import time
 from collections import Counter
 
@@ -233,6 +234,8 @@ def test_bad_settings_are_named(open_memory, memory):
         memory.heartbeat.watch(print, time_zone="Mars")
     with pytest.raises(InvalidInputError, match="autonomy must be one of"):
         memory.heartbeat.beat(autonomy="all")
+    with pytest.raises(InvalidInputError, match="not async"):
+        memory.heartbeat.watch(asyncio.sleep)
     settings = config()
     settings.heartbeat.quiet_from = 25
     with pytest.raises(InvalidInputError, match="quiet_from"):
@@ -337,3 +340,78 @@ def test_plans_that_were_raised_hide_no_other(memory, clock):
     assert len(memory.heartbeat.beat().raised) == 3
     clock.seconds += 3 * HOUR
     assert [(each.keys, each.tier) for each in memory.heartbeat.beat().raised] == [(("gutter",), "elevated")]
+
+
+@pytest.mark.parametrize(
+    ("fields", "deadline"),
+    [
+        ("due: 2026-03-05 09:00", "03-05 17:00"),
+        ("due: 2026-03-05T09:00:00", "03-05 17:00"),
+        ("due: 2026-03-05T09:00:00Z", "03-05 09:00"),
+        ("due: 2026-03-08", "03-09 06:59"),  # A day of 23 hours.
+        ("due: 2026-03-05 09:00\ntime_zone: Asia/Tokyo", "03-05 00:00"),
+    ],
+)
+def test_a_deadline_in_front_matter_is_in_the_users_zone(open_memory, fields, deadline):
+    settings = config()
+    settings.heartbeat.time_zone = "America/Los_Angeles"
+    memory = open_memory(settings)
+    memory.put("k", f"---\n{fields}\n---\nFile the return.")
+    assert [f"{fact.deadline:%m-%d %H:%M}" for fact in memory.facts.list()] == [deadline]
+
+
+def test_every_critical_deadline_is_raised_and_again_when_it_moves(memory, clock):
+    memory.put_many(
+        (f"k{n}", f"Call client {n}.", {"metadata": {"due": "2026-03-04T10:30"}}) for n in range(25)
+    )
+    assert len(memory.heartbeat.beat().raised) == 25
+    clock.seconds += 6 * HOUR
+    memory.put("k0", "Call client 0.", metadata={"due": "2026-03-04T16:30"})
+    assert memory.heartbeat.beat().reason == "deadline_critical"
+
+
+def test_what_is_done_crowds_out_nothing_and_returns_when_it_changes(memory, clock):
+    memory.put("old", "Renew the passport.", metadata={"type": "task"}, at="2026-03-04T09:00")
+    memory.put_many((f"k{n}", f"Watch job {n}.", {"metadata": {"tags": ["monitor"]}}) for n in range(100))
+    for n in range(100):
+        memory.heartbeat.resolve(f"k{n}")
+    memory.put("new", "Watch the disk.", metadata={"tags": ["Monitor"]})
+    plan(memory, "Pay the rent.", progress="100%")
+    clock.seconds += 2 * DAY
+    assert [each.keys for each in signals(memory, "stale_monitor")] == [("new",)]
+    assert {each.keys for each in signals(memory, "pending_work")} == {("new",), ("old",)}
+    memory.put("k0", "Watch job 0.", metadata={"tags": ["monitor"]})
+    clock.seconds += 2 * DAY
+    assert len(signals(memory, "stale_monitor")) == 2
+
+
+@pytest.mark.parametrize(
+    ("said", "closes"),
+    [
+        ("Finally submitted the tax return.", True),
+        ("The tax return is done.", True),
+        ("Bob submitted the tax return for his firm.", False),
+        ("I should have submitted the tax return.", False),
+    ],
+)
+def test_only_the_plans_own_end_closes_it(memory, said, closes):
+    told(memory, "I need to submit the tax return by Wednesday.", said)
+    assert bool(signals(memory, "deadline")) != closes
+
+
+def test_an_answer_closes_its_question_and_no_plan_beside_it(memory, clock):
+    asked = "I must repaint the fence by Wednesday. What is the warranty on the boiler?"
+    memory.remember([{"role": "user", "content": asked}, {"role": "assistant", "content": "I don't know."}])
+    clock.seconds += 2 * HOUR
+    memory.remember("I still wonder about the warranty on the boiler.")
+    assert signals(memory, "knowledge_gap")
+    memory.remember("The warranty on the boiler is five years.", key="answer")
+    assert not signals(memory, "knowledge_gap") and signals(memory, "deadline")
+    memory.delete("answer")
+    assert signals(memory, "knowledge_gap")
+
+
+def test_resolving_a_side_ends_the_nudges_about_a_conflict(memory):
+    _, key = told(memory, "Bob was born in Lyon.", "Bob was born in Nice.")
+    assert signals(memory, "conflict") and memory.heartbeat.resolve(key)
+    assert not signals(memory, "conflict")

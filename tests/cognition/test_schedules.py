@@ -37,6 +37,8 @@ def firings_until(memory, clock, count):
         ("cron:weekdays:08:00", ["03-05 08:00", "03-06 08:00", "03-09 08:00"]),
         ("cron:monthly:31:08:00", ["03-31 08:00", "05-31 08:00"]),
         ("*/20 10 * * wed", ["03-04 10:20", "03-04 10:40", "03-11 10:00"]),
+        ("@daily", ["03-05 00:00"]),
+        ("cron:0 9 * * *", ["03-05 09:00"]),
         ("cron:once:2026-03-05T08:15", ["03-05 08:15"]),
         ("2026-03-05T08:15+01:00", ["03-05 07:15"]),
         (utc("2026-03-06"), ["03-06 00:00"]),
@@ -191,3 +193,53 @@ def test_of_two_watchers_one_gets_each_firing_and_a_failing_callback_stops_neith
             clock.seconds += HOUR
             eventually(lambda count=hours: len(delivered) >= count and not first.schedules.due())
     assert len(delivered) == len(set(delivered)) == 8 and "the callback broke" in caplog.text
+
+
+def test_times_that_name_no_zone_are_the_users_and_stay_so(open_memory, clock):
+    settings = config()
+    settings.heartbeat.time_zone = "Asia/Tokyo"
+    memory, elsewhere = open_memory(settings), open_memory()
+    note = "---\ntype: schedule\nschedule: 0 9 * * *\ntitle: {}\n---\n"
+    memory.put("k", note.format("Stand up."))
+    assert [(each.text, each.next_at) for each in memory.schedules.list()] == [
+        ("Stand up.", utc("2026-03-05"))
+    ]
+    clock.seconds += DAY
+    elsewhere.put("k", note.format("Sit down."))
+    assert [(each.text, each.due_at) for each in elsewhere.schedules.due()] == [
+        ("Sit down.", utc("2026-03-05"))
+    ]
+    assert elsewhere.schedules.snooze("k", "2026-03-05 21:00").next_at == utc("2026-03-05 12:00")
+    assert elsewhere.schedules.update("k", when="0 10 * * *").next_at == utc("2026-03-06 01:00")
+
+
+def test_a_firing_outlasts_a_change_that_moves_no_time_but_not_its_schedule(memory, clock):
+    memory.schedules.create("Stretch.", "cron:hourly", key="k")
+    clock.seconds += HOUR
+    memory.schedules.update("k", time_zone="Europe/Oslo")
+    assert len(memory.schedules.due()) == 1
+    memory.delete("k")
+    memory.schedules.create("Drink.", "cron:hourly", key="k", time_zone="Europe/Oslo")
+    assert memory.schedules.due() == []
+
+
+def test_a_note_that_is_no_schedule_is_left_alone_and_one_that_is_broken_is_reported(memory):
+    memory.put("timetable", note := "---\nschedule: Mondays\n---\nSwimming.")
+    for change in (memory.schedules.cancel, lambda key: memory.schedules.update(key, text="Gone.")):
+        with pytest.raises(InvalidInputError, match="there is no schedule"):
+            change("timetable")
+    assert memory.get("timetable") == note
+    memory.put("star", "---\ntype: schedule\nschedule: */5 * * * *\n---\nBlink.")
+    assert memory.facts.faults()["star"].startswith("line 3")
+    memory.put("over", "---\ntype: schedule\nschedule: 0 9 * * *\ndone: true\n---\nRun.")
+    assert memory.schedules.update("over").next_at == utc("2026-03-05 09:00")
+
+
+def test_a_reminder_at_every_beat_silences_nothing_else(memory, clock):
+    memory.schedules.create("Blink.", "cron:every:5m")
+    memory.put("k", "Repaint the fence.", metadata={"type": "task"})
+    raised = []
+    for _ in range(3):
+        clock.seconds += 2 * HOUR
+        raised.append([signal.kind for signal in memory.heartbeat.beat().raised])
+    assert raised == [["schedule", "pending_work"], ["schedule"], ["schedule"]]

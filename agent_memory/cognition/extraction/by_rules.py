@@ -1,9 +1,10 @@
 """Reads a whole memory with no model."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import timedelta, timezone
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 from agent_memory.cognition.extraction import cards, structured, tone, wording
 from agent_memory.cognition.extraction.findings import Findings, Origin
@@ -76,7 +77,7 @@ def source_of(key: str, versions: Sequence[Version]) -> Source:
     return Source(key, metadata, list(newest_first())[::-1])
 
 
-def findings_in(source: Source) -> Findings:
+def findings_in(source: Source, zone: Callable[[], ZoneInfo]) -> Findings:
     """A plain put gives only what the graph needs."""
     findings, is_remembered = Findings(), source.is_remembered
     note = NoteReader(findings, source.parts[0][0], source.metadata, not source.key.startswith(KEY_PREFIX))
@@ -104,14 +105,16 @@ def findings_in(source: Source) -> Findings:
                 prose.read(statement.text)
             else:
                 findings.is_covered = False
-    _add_card(findings, source)
+    _add_card(findings, source, zone)
     return findings
 
 
-def _add_card(findings: Findings, source: Source) -> None:
+def _add_card(findings: Findings, source: Source, zone: Callable[[], ZoneInfo]) -> None:
     """What the front matter says of a plan takes the place of what its sentences suggest."""
+    if not source.metadata:  # A cron line that starts with an unquoted * is no YAML, and would never fire.
+        findings.fault = Parser().parse(source.parts[0][1]).fault
     try:
-        card = cards.card_of(source.parts[-1][0], source.metadata, source.text[:_SHORT_NOTE_CHARS])
+        card = cards.card_of(source.parts[-1][0], source.metadata, source.text[:_SHORT_NOTE_CHARS], zone)
     except InvalidInputError as error:
         card, findings.fault = None, str(error)
     if card or cards.is_over(source.metadata):

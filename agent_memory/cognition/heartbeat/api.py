@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from inspect import iscoroutinefunction
 from typing import Any, Self
 
 from agent_memory.checks import check_choice
@@ -93,8 +94,8 @@ class Heartbeat(Feature):
         self, callback: Callable[[Decision], object], *, interval_seconds: float = 10.0, **options: Any
     ) -> Watcher:
         """Beats on a thread, and calls back with each decision to act. Takes the options of `beat`."""
-        if not callable(callback):
-            raise InvalidTypeError("callback must be a function that takes a decision")
+        if not callable(callback) or iscoroutinefunction(callback):  # Nothing would await it.
+            raise InvalidTypeError("callback must be a plain function, not async, that takes a decision")
         if not (type(interval_seconds) in (int, float) and 0 < interval_seconds <= threading.TIMEOUT_MAX):
             raise InvalidInputError(
                 f"interval_seconds must be a positive number, not {interval_seconds!r:.40}"

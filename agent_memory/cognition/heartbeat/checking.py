@@ -72,7 +72,8 @@ def pulse_after(outlook: Outlook, decision: Decision) -> Pulse:
     pulse = replace(pulse, lows=dict([*kept.items(), *lows.items()][-_MAX_LOWS:]))
     if not decision.should_act:
         return pulse
-    return pulse.after_raising(list(decision.raised), outlook.now, is_a_nudge=decision.reason != "reminder")
+    is_a_nudge = any(not signal.firing for signal in decision.raised)
+    return pulse.after_raising(list(decision.raised), outlook.now, is_a_nudge)
 
 
 def _response_rate(outlook: Outlook) -> float:

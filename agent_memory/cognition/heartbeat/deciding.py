@@ -48,10 +48,8 @@ def ruling_on(
 ) -> Ruling:
     others = [signal for signal in signals if not signal.firing and signal.stage != ON_TRACK]
     news = [each for each in others if pulse.is_news(each, situation.now)]
-    critical = [signal for signal in news if signal.stage == CRITICAL and situation.autonomy != "observe"]
-    if reminders := [signal for signal in signals if signal.firing and signal.stage == "due"]:
-        ruling = Ruling("reminder", "a reminder that the user set is due", reminders + critical)
-    elif situation.autonomy == "observe":
+    critical = [signal for signal in news if signal.stage == CRITICAL]
+    if situation.autonomy == "observe":
         ruling = Ruling("observing", "at this autonomy only reminders are raised")
     elif critical:
         ruling = Ruling("deadline_critical", "a deadline is within the hour", critical)
@@ -61,6 +59,9 @@ def ruling_on(
         ruling = Ruling("topic_repeat", "all of it was raised lately")
     else:
         ruling = _on_news(news, pulse, situation, config)
+    if reminders := [signal for signal in signals if signal.firing and signal.stage == "due"]:
+        # The rest goes along, or a reminder that is due at every beat would silence it for good.
+        ruling = Ruling("reminder", "a reminder that the user set is due", [*reminders, *ruling.raised])
     return ruling._replace(score=_score(news))
 
 

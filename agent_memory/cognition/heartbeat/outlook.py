@@ -82,7 +82,7 @@ class Outlook:
         return " ".join(self.shelf.body_of(key)[:_MAX_QUOTED_CHARS].split())
 
     def local(self, moment: datetime) -> str:
-        """A day that was named without a time ends at the user's midnight, or in front matter at UTC's."""
+        """A day that was named without a time ends at midnight: the user's, or that of a server on UTC."""
         local = moment.astimezone(self.zone)
         day = next((each for each in (local, moment) if each.time() == time(23, 59, 59)), None)
         return f"{day:%a %Y-%m-%d}" if day else f"{local:%a %Y-%m-%d %H:%M}"
@@ -90,7 +90,7 @@ class Outlook:
     def _open_fact(self, id: str) -> Fact | None:
         if id not in self._facts:
             fact = None if closing.is_done(self.shelf, id) else standing.settled(self.shelf, id)
-            is_open = fact and fact.is_recalled and fact.confidence >= _MIN_CONFIDENCE
+            is_open = fact and fact.is_recalled and fact.confidence >= _MIN_CONFIDENCE and fact.progress != 1
             self._facts[id] = (
                 fact if fact and is_open and not closing.is_done(self.shelf, fact.source) else None
             )

@@ -22,7 +22,7 @@ from agent_memory.cognition.heartbeat.traces import Trace, topic_of
 
 _PAUSE, _FORGOTTEN = timedelta(minutes=30), 12 * HOUR
 _MIN_MOODS, _MOOD_SHIFT = 6, 0.3
-_MAX_CONTACTS = 12
+_MAX_CONTACTS, _MAX_QUESTIONS = 12, 20
 _WEEKS, _MIN_WEEKS = 6, 3
 
 
@@ -74,7 +74,7 @@ def relationships(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]
         mentions = [loads(text) for text in islice(shelf.targets(f"mentions/{id}"), 5)]
         if id == entity_id(USER) or not any(kind == "person" for _, kind, _ in mentions):
             continue
-        if not (last := shelf.reading(mentions[0][2])):
+        if not (last := shelf.reading(mentions[0][2])) or closing.is_done(shelf, last.key):
             continue
         name, days = mentions[0][0], (outlook.now - last.at).days
         is_silent, topic = days >= (7 if id in planned else 14), frozenset([id])
@@ -90,14 +90,8 @@ def relationships(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]
 
 def knowledge_gaps(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]:
     """Questions of the last two weeks that the assistant could not answer, and notes of `type: question`."""
-    shelf = outlook.shelf
-    for gap in filter(None, map(shelf.reading, islice(shelf.targets("gaps"), 20))):
-        if outlook.now - gap.at > 14 * DAY:
-            return
-        before = (shelf.reading(key) for _, key in islice(outlook.last_said(gap.at), 10))
-        turns = (turn for turn in before if turn and turn.session == gap.session and turn.seq < gap.seq)
-        question = next(turns, None) if gap.gap == "answer" else gap
-        if question and outlook.now - gap.at > HOUR and not closing.is_done(shelf, question.key):
+    for gap, question in closing.open_questions(outlook.shelf, outlook.now, _MAX_QUESTIONS):
+        if outlook.now - gap.at > HOUR:
             text = outlook.quoted(question.key)
             yield Signal(
                 "knowledge_gap", "normal", f"Still unanswered: {text}", (question.key,), topic=topic_of(text)

@@ -21,7 +21,7 @@ class Pulse(Record):
     nudges: tuple[float, ...] = ()
     """When it spoke up unasked in the last week, in seconds since 1970."""
     raised: tuple[tuple[float, str, str], ...] = ()
-    """When each signal was raised, its kind and stage, and its topic."""
+    """When each signal was raised, its kind, stage and deadline, and its topic."""
     lows: dict[str, float] = field(default_factory=dict)
     """By topic, the level from which a rise is good news."""
 
@@ -49,7 +49,7 @@ def pulse_on(shelf: Shelf) -> Pulse:
 
 
 def _label_of(signal: Signal) -> str:
-    return f"{signal.kind} {signal.stage}"
+    return f"{signal.kind} {signal.stage} {digest(str(signal.due_at))[:4]}"
 
 
 def _topic_of(signal: Signal) -> str:

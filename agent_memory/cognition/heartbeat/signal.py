@@ -42,6 +42,8 @@ class Signal:
     urgency: float = 0.0
     """For a deadline: from 0 at the edge of the window to 1 when it is due."""
     firing: Firing | None = None
+    due_at: datetime | None = None
+    """For a deadline. A new one is news too."""
     topic: frozenset[str] = field(default=frozenset(), repr=False)
     """What it is about, whichever memory says it."""
     details: dict[str, Any] = field(default_factory=dict, compare=False)

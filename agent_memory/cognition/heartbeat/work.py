@@ -17,7 +17,7 @@ from agent_memory.cognition.heartbeat.traces import is_about, topic_of, trace_of
 from agent_memory.cognition.schedules import timer
 from agent_memory.cognition.vitals import Vitals, vitals_id_of_memory
 
-_MAX_DEADLINES = 20
+_MAX_DEADLINES, _MAX_CRITICAL = 20, 100
 _MAX_LOOKED_AT = 30
 _MIN_IMPORTANCE = 0.4
 _RECENT, _SOON, _LONG_OVERDUE = 7 * DAY, 14 * DAY, 7 * DAY
@@ -38,8 +38,10 @@ def schedules(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]:
 
 def deadlines(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]:
     """Those still ahead get the room first, so that no pile of overdue ones can hide them."""
-    now, window = outlook.now, config.deadline_hours * HOUR
-    ahead = outlook.open_facts(outlook.due_between(now, now + window), _MAX_DEADLINES)
+    now, window = outlook.now, max(config.deadline_hours, 1) * HOUR
+    ahead = outlook.open_facts(outlook.due_between(now, now + HOUR), _MAX_CRITICAL)
+    later = outlook.due_between(now + HOUR + timedelta.resolution, now + window)
+    ahead += outlook.open_facts(later, max(_MAX_DEADLINES - len(ahead), 0))
     overdue = reversed(
         list(islice(outlook.due_between(now - _LONG_OVERDUE, now - timedelta.resolution), 1000))
     )
@@ -53,8 +55,9 @@ def deadlines(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]:
         stage = "overdue" if is_overdue else "soon" if left <= 4 * HOUR else "ahead"
         tier: Tier = "immediate" if is_critical else "elevated"
         text = f"{'Overdue since' if is_overdue else 'Due'} {outlook.local(fact.deadline)}: {fact.text}"
-        urgency = round(min(1 - left / window, 1), 3) if window else 1
-        yield signal_on(fact, "deadline", tier, text, CRITICAL if is_critical else stage, urgency)
+        urgency = round(min(1 - left / window, 1), 3)
+        signal = signal_on(fact, "deadline", tier, text, CRITICAL if is_critical else stage, urgency)
+        yield replace(signal, due_at=fact.deadline)
 
 
 def pending_work(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]:
@@ -84,7 +87,7 @@ def goal_progress(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]
         latest = outlook.open_facts(steps.get(plan.id, ()), 1)
         percent = _PERCENT.search(latest[0].text) if latest else None
         progress = int(percent[1]) / 100 if percent else plan.progress
-        is_active = outlook.now - max(fact.at for fact in (plan, *latest)) < _RECENT
+        is_active = progress == 1 or outlook.now - max(fact.at for fact in (plan, *latest)) < _RECENT
         is_close = plan.deadline is not None and plan.deadline - outlook.now < _SOON
         stage = ON_TRACK if is_active else "at_risk" if is_close else "stalled"
         how = stage.replace("_", " ") + ("" if progress is None else f", at {progress:.0%}")
@@ -103,7 +106,7 @@ def stale_monitors(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal
         return outlook.now - max(fact.at, vitals.last_used if vitals and vitals.accesses else fact.at) > DAY
 
     traces = map(trace_of, islice(outlook.shelf.targets("monitors"), 100))
-    for fact in filter(is_untouched, outlook.open_facts(traces, _MAX_LOOKED_AT)):
+    for fact in islice(filter(is_untouched, outlook.all_open(traces)), _MAX_LOOKED_AT):
         yield signal_on(fact, "stale_monitor", "elevated", f"Not looked at for over a day: {fact.text}")
 
 
@@ -111,6 +114,8 @@ def conflicts(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]:
     shelf = outlook.shelf
     stored = (shelf.fresh(Contradiction, id) for id in islice(shelf.targets("unsettled"), _MAX_LOOKED_AT))
     for each in (each for each in stored if each and standing.is_open(shelf, each)):
+        if any(closing.is_done(shelf, name) for name in (*each.sources[:2], *each.facts)):
+            continue
         text = "These contradict each other: " + " ".join(each.text.splitlines())
         yield Signal("conflict", "elevated", text, each.sources[:2], topic=topic_of(each.text))
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from agent_memory.clock import Time, parse_time
+from agent_memory.clock import Time, parse_time, zone_called
 from agent_memory.cognition import enrichment, intake
+from agent_memory.cognition.extraction.cards import TIME_ZONE
 from agent_memory.cognition.feature import Feature
 from agent_memory.cognition.schedules import recurrence, timer
 from agent_memory.cognition.schedules.timer import (
     CANCELLED,
     SCHEDULE,
     STATUS,
-    TIME_ZONE,
     Firing,
     Timer,
     timer_id,
@@ -100,9 +100,9 @@ class Schedules(Feature):
             found = edit.fresh(Timer, timer_id(key))
             if not (found and found.due_at):
                 raise InvalidInputError(f"the schedule {key!r} is over")
-            start = max(edit.now, found.due_at)
+            start, zone = max(edit.now, found.due_at), zone_called(found.time_zone)
             try:
-                moment = start + until if isinstance(until, timedelta) else parse_time(until, "until")
+                moment = start + until if isinstance(until, timedelta) else parse_time(until, "until", zone)
             except OverflowError:
                 raise InvalidInputError("until is too far away") from None
             if moment <= start:
@@ -123,13 +123,13 @@ class Schedules(Feature):
         while True:
             shelf = self._shelf_as_it_is()
             fields = front_matter.read(parts[0].text)[0] if (parts := shelf.parts(key)) else {}
-            if SCHEDULE not in fields:
+            if not (SCHEDULE in fields and timer.is_meant(fields)):
                 raise InvalidInputError(f"there is no schedule {key!r}")
-            if when is not None or time_zone is not None:
-                fields |= self._timing(
-                    fields[SCHEDULE] if when is None else when, time_zone, fields.get(TIME_ZONE)
-                )
-            fields = {name: value for name, value in fields.items() if name != STATUS} | {"type": SCHEDULE}
+            if not is_cancelled:
+                zone = fields.get(TIME_ZONE) or ((old := shelf.load(Timer, timer_id(key))) and old.time_zone)
+                fields |= self._timing(fields[SCHEDULE] if when is None else when, time_zone, zone)
+            fields = {name: value for name, value in fields.items() if name not in (STATUS, "done")}
+            fields |= {"type": SCHEDULE}
             with suppress(ConflictError):
                 fields |= {STATUS: CANCELLED} if is_cancelled else {}
                 body = shelf.body_of(key) if text is None else text
@@ -151,7 +151,7 @@ class Schedules(Feature):
 
 def _schedule(shelf: Shelf, found: Timer) -> Schedule:
     key = found.sources[0]
-    return Schedule(key, shelf.body_of(key), found.when, found.time_zone, found.next_at)
+    return Schedule(key, timer.text_of(shelf, key), found.when, found.time_zone, found.next_at)
 
 
 def _checked(text: str) -> str:

@@ -16,6 +16,13 @@ from agent_memory.errors import InvalidInputError
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 _DURATION_PART = re.compile(rf"(\d{{1,9}}(?:\.\d{{1,9}})?)({'|'.join(_SECONDS)})")
 _INTERVALS = {"hourly": "1h", "daily": "24h", "weekly": "7d", "monthly": "30d"}
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
 _DAY_NAME = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in WEEKDAYS)
 _AT_A_TIME = re.compile(
     rf"(?:daily|(?P<weekdays>weekdays)|weekly:(?P<weekday>{_DAY_NAME})|monthly:(?P<day>\d\d?))"
@@ -58,9 +65,10 @@ def parsed(when: object, time_zone: str) -> Recurrence:
     if not isinstance(text, str) or len(text := text.strip()) > _MAX_CHARS:
         raise InvalidInputError(f"a schedule takes {_FORMS}")
     try:
-        if text.startswith("cron:"):
-            return _of_tag(text.removeprefix("cron:"), zone)
-        return _of_cron(text, zone) if len(text.split()) == 5 else _of_time(text, zone)
+        tag = text.removeprefix("cron:")
+        if len((fields := _NICKNAMES.get(tag, tag)).split()) == 5:
+            return _of_cron(fields, zone)
+        return _of_time(text, zone) if tag == text else _of_tag(tag, zone)
     except InvalidInputError:
         raise
     except CronSimError as error:

@@ -6,13 +6,14 @@ from datetime import date, datetime
 from itertools import islice, takewhile
 from typing import Any
 
-from agent_memory.cognition.extraction.cards import is_over
+from agent_memory.cognition.extraction.cards import TIME_ZONE, is_over, zone_of
 from agent_memory.cognition.record import Record, digest, oldest_first
 from agent_memory.cognition.schedules import recurrence
 from agent_memory.cognition.shelf import Edit, Shelf
 from agent_memory.errors import InvalidInputError
+from agent_memory.search import front_matter
 
-SCHEDULE, TIME_ZONE, STATUS, CANCELLED = "schedule", "time_zone", "status", "cancelled"
+SCHEDULE, STATUS, CANCELLED = "schedule", "status", "cancelled"
 """In front matter."""
 
 _MAX_COUNTED = 100
@@ -40,6 +41,8 @@ class Timer(Record):
     snoozed_until: datetime | None = None
     delivered_at: datetime | None = None
     deliveries: int = 0
+    seq: int = 0
+    """Of the version that set it."""
 
     @property
     def firing_id(self) -> str:
@@ -54,7 +57,7 @@ class Timer(Record):
         later = recurrence.parsed(self.when, self.time_zone).times_after(self.due_at, self.due_at)
         missed = sum(1 for _ in takewhile(lambda time: time <= shelf.now, islice(later, _MAX_COUNTED)))
         key = self.sources[0]
-        return Firing(self.firing_id, key, shelf.body_of(key), self.due_at, missed, self.deliveries)
+        return Firing(self.firing_id, key, text_of(shelf, key), self.due_at, missed, self.deliveries)
 
     def acknowledged(self, now: datetime) -> "Timer":
         """A time that came after the last delivery still fires."""
@@ -80,28 +83,41 @@ def due(shelf: Shelf) -> Iterator[Timer]:
             yield timer
 
 
+def text_of(shelf: Shelf, key: str) -> str:
+    """A note may say it all in its title, or in its name."""
+    return shelf.body_of(key) or str(front_matter.read(shelf.parts(key)[0].text)[0].get("title") or key)
+
+
+def is_meant(metadata: Mapping[str, Any]) -> bool:
+    """Other notes have a field called `schedule` too."""
+    return str(metadata.get("type")).lower() == SCHEDULE or str(metadata.get(SCHEDULE)).startswith("cron:")
+
+
 def follow(edit: Edit, key: str, metadata: Mapping[str, Any]) -> str | None:
     """Makes the timer agree with the front matter, and returns the fault in that, if any."""
-    old, given, zone = (
-        edit.load(Timer, timer_id(key)),
-        metadata.get(SCHEDULE),
-        str(metadata.get(TIME_ZONE) or "UTC"),
-    )
-    when, fault = given.isoformat() if isinstance(given, date) else given, None
-    # Other notes have a field of that name too.
-    is_meant = str(metadata.get("type")).lower() == SCHEDULE or (
-        isinstance(when, str) and when.startswith("cron:")
-    )
-    if is_meant and not is_over(metadata):
+    old, fault = edit.load(Timer, timer_id(key)), None
+    if is_meant(metadata) and not is_over(metadata):
         try:
-            if not (old and (old.when, old.time_zone) == (when, zone)):
-                first = recurrence.parsed(when, zone).first(edit.parts(key)[0].at)
-                edit.save(
-                    Timer(id=timer_id(key), sources=(key,), when=str(when), time_zone=zone, due_at=first)
-                )
+            edit.save(_timer_for(edit, key, metadata, old))
             return None
         except InvalidInputError as error:
             fault = str(error)
     if old:
         edit.drop(old)
     return fault
+
+
+def _timer_for(edit: Edit, key: str, metadata: Mapping[str, Any], old: Timer | None) -> Timer:
+    given = metadata.get(SCHEDULE)
+    when = given.isoformat() if isinstance(given, date) else given
+    if old and min((each.seq for each in edit.store.history(edit.namespace, key)), default=0) > old.seq:
+        old = None  # The key has been deleted and written anew.
+    # It keeps the zone that it began in, or an edit read by a process with other settings would move it.
+    zone = old.time_zone if old and not metadata.get(TIME_ZONE) else zone_of(metadata, edit.zone).key
+    times = recurrence.parsed(when, zone)
+    if old and recurrence.parsed(old.when, old.time_zone) == times:
+        return replace(old, when=str(when), time_zone=zone)
+    due_at = times.first(edit.parts(key)[0].at)
+    return Timer(
+        id=timer_id(key), sources=(key,), when=str(when), time_zone=zone, due_at=due_at, seq=edit.seq_of(key)
+    )
