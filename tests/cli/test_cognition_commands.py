@@ -108,3 +108,15 @@ def test_schedules_and_the_heartbeat(run, folder):
     run("done fence")
     run("done none", code=1)
     assert run("--json heartbeat")["reason"] == "no_signals"
+
+
+def test_an_agent_keeps_what_is_private(run):
+    run("--agent scout put hunch Late.")
+    run("--agent scout --visibility global put finding May.")
+    assert (run("--agent scout ls"), run("--agent scribe ls"), run("ls")) == (
+        "finding\nhunch\n",
+        "finding\n",
+        "finding\n",
+    )
+    run("--visibility private put hunch Late.", code=2)
+    assert "needs --agent" in run.stderr and run("--json maintain")["indexed"] == 2
