@@ -22,6 +22,8 @@ from agent_memory.log import warn
 from agent_memory.models.config import HEARTBEAT
 from agent_memory.store.keys import check_key
 
+_MAX_DEADLINE_HOURS = 1_000_000
+
 
 class Watcher:
     """Also a context manager. It ends by itself when the store is closed."""
@@ -62,10 +64,11 @@ class Heartbeat(Feature):
         autonomy: Autonomy | None = None,
         time_zone: str | None = None,
         in_conversation: bool | None = None,
+        deadline_hours: float | None = None,
     ) -> Decision:
         """What `beat` would decide. It records nothing, and calls no model or embedder."""
         check_choice(autonomy, AUTONOMIES, "autonomy")
-        return self._decide(self._shelf(), autonomy, time_zone, in_conversation)[1]
+        return self._decide(self._shelf(), autonomy, time_zone, in_conversation, deadline_hours)[1]
 
     def beat(
         self,
@@ -73,22 +76,25 @@ class Heartbeat(Feature):
         autonomy: Autonomy | None = None,
         time_zone: str | None = None,
         in_conversation: bool | None = None,
+        deadline_hours: float | None = None,
+        uses_model: bool = True,
     ) -> Decision:
         """Decides, and records that. Of processes that beat at once, one gets each decision to act."""
         check_choice(autonomy, AUTONOMIES, "autonomy")
-        outlook, decision = self._decide(self._shelf(), autonomy, time_zone, in_conversation)
+        options = autonomy, time_zone, in_conversation, deadline_hours
+        outlook, decision = self._decide(self._shelf(), *options)
         if not decision.should_act and checking.pulse_after(outlook, decision) == outlook.pulse:
             return decision
         own = outlook.shelf.own.namespace
         spaces = {own, *(outlook.shelf.space_of(firing.key) for firing in decision.firings)}
         with ExitStack() as locks:  # In order, so that two members of a team cannot wait for each other.
             edits = {space: locks.enter_context(self._mind.editing(space)) for space in sorted(spaces)}
-            outlook, decision = self._decide(self._shelf_as_it_is(), autonomy, time_zone, in_conversation)
+            outlook, decision = self._decide(self._shelf_as_it_is(), *options)
             edits[own].save(checking.pulse_after(outlook, decision))
             for firing in decision.firings:
                 if edit := edits.get(outlook.shelf.space_of(firing.key)):
                     _note_delivery(edit, firing.key)
-        return self._worded(decision) if decision.should_act else decision
+        return self._worded(decision) if decision.should_act and uses_model else decision
 
     def watch(
         self, callback: Callable[[Decision], object], *, interval_seconds: float = 10.0, **options: Any
@@ -100,7 +106,8 @@ class Heartbeat(Feature):
             raise InvalidInputError(
                 f"interval_seconds must be a positive number, not {interval_seconds!r:.40}"
             )
-        self.check(**options)  # So that a bad option fails here, and not on the thread.
+        # So that a bad option fails here, and not on the thread.
+        self.check(**{name: value for name, value in options.items() if name != "uses_model"})
 
         def tick() -> None:
             if (decision := self.beat(**options)).should_act:
@@ -120,9 +127,18 @@ class Heartbeat(Feature):
         return found is not None
 
     def _decide(
-        self, shelf: Shelf, autonomy: Autonomy | None, time_zone: str | None, in_conversation: bool | None
+        self,
+        shelf: Shelf,
+        autonomy: Autonomy | None,
+        time_zone: str | None,
+        in_conversation: bool | None,
+        deadline_hours: float | None,
     ) -> tuple[Outlook, Decision]:
         outlook, config = Outlook(shelf, self._mind.time_zone(time_zone)), self._mind.parts.heartbeat
+        if deadline_hours is not None:
+            if not (type(deadline_hours) in (int, float) and 0 <= deadline_hours <= _MAX_DEADLINE_HOURS):
+                raise InvalidInputError(f"deadline_hours must be from 0 to {_MAX_DEADLINE_HOURS:,}")
+            config = replace(config, deadline_hours=deadline_hours)
         return outlook, checking.decide(outlook, config, autonomy or config.autonomy, in_conversation)
 
     def _worded(self, decision: Decision) -> Decision:
