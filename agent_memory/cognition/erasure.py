@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from agent_memory.cognition import enrichment
+from agent_memory.cognition.heartbeat import announcements
 from agent_memory.cognition.mind import Mind
 from agent_memory.cognition.shelf import TRAIL, Edit, stored_key
 from agent_memory.store.keys import DERIVED, INTERNAL
@@ -16,11 +17,13 @@ def erase_memories(mind: Mind, namespace: str, keys: Sequence[str]) -> None:
 
 def after_keys(mind: Mind, namespace: str, keys: Iterable[str]) -> None:
     """Call it after the store's own erase. If a crash comes between, the records are hidden until a retry."""
+    announcements.erase_quoting(mind, namespace)
     with mind.editing(namespace) as edit:
         _erase_derived(mind, edit, list(keys))
 
 
 def after_prefix(mind: Mind, namespace: str, prefix: str) -> None:
+    announcements.erase_quoting(mind, namespace)
     derived = DERIVED + namespace
     with mind.editing(namespace) as edit:
         if prefix:

@@ -7,6 +7,7 @@ from agent_memory.facade.view import View
 from agent_memory.runtime import Owner
 
 if TYPE_CHECKING:
+    from agent_memory.cognition.catalog.api import Catalog
     from agent_memory.cognition.contradictions import Contradictions
     from agent_memory.cognition.dreams import Dreams
     from agent_memory.cognition.facts import Facts
@@ -16,9 +17,17 @@ if TYPE_CHECKING:
     from agent_memory.cognition.mind import Mind
     from agent_memory.cognition.rules import Rules
     from agent_memory.cognition.schedules.api import Schedules
+    from agent_memory.events.api import Events
 
 
 class Features(View):
+    @property
+    def catalog(self) -> "Catalog":
+        """Whole memories, newest first, each with one type, importance and state."""
+        from agent_memory.cognition.catalog.api import Catalog
+
+        return Catalog(*self._setting())
+
     @property
     def facts(self) -> "Facts":
         """What was extracted from the memories."""
@@ -74,6 +83,13 @@ class Features(View):
         from agent_memory.cognition.schedules.api import Schedules
 
         return Schedules(*self._setting())
+
+    @property
+    def events(self) -> "Events":
+        """What any process has written or decided."""
+        from agent_memory.events.api import Events
+
+        return Events(*self._setting())
 
     def _setting(self) -> tuple["Mind", Scope, Owner]:
         return self._runtime.cognition.mind, self._scope, self._owner

@@ -12,12 +12,13 @@ from agent_memory.cognition.config import AUTONOMIES, Autonomy
 from agent_memory.cognition.fact import Fact
 from agent_memory.cognition.feature import Feature
 from agent_memory.cognition.heartbeat import checking, closing
+from agent_memory.cognition.heartbeat.announcements import Announcer
 from agent_memory.cognition.heartbeat.outlook import Outlook
 from agent_memory.cognition.heartbeat.pulse import pulse_on
 from agent_memory.cognition.heartbeat.signal import Decision
 from agent_memory.cognition.schedules.timer import Timer, timer_id
 from agent_memory.cognition.shelf import Edit, Shelf
-from agent_memory.errors import InvalidInputError, InvalidTypeError, ModelError
+from agent_memory.errors import InvalidInputError, InvalidTypeError, ModelError, StoreError
 from agent_memory.log import warn
 from agent_memory.models.config import HEARTBEAT
 from agent_memory.store.keys import check_key
@@ -85,7 +86,7 @@ class Heartbeat(Feature):
         outlook, decision = self._decide(self._shelf(), *options)
         if not decision.should_act and checking.pulse_after(outlook, decision) == outlook.pulse:
             return decision
-        own = outlook.shelf.own.namespace
+        own, announcer = outlook.shelf.own.namespace, Announcer(self._mind, self._scope)
         spaces = {own, *(outlook.shelf.space_of(firing.key) for firing in decision.firings)}
         with ExitStack() as locks:  # In order, so that two members of a team cannot wait for each other.
             edits = {space: locks.enter_context(self._mind.editing(space)) for space in sorted(spaces)}
@@ -94,7 +95,13 @@ class Heartbeat(Feature):
             for firing in decision.firings:
                 if edit := edits.get(outlook.shelf.space_of(firing.key)):
                     _note_delivery(edit, firing.key)
-        return self._worded(decision) if decision.should_act and uses_model else decision
+        decision = self._worded(decision) if decision.should_act and uses_model else decision
+        if decision.should_act:
+            try:
+                announcer.announce(decision, outlook.shelf)
+            except StoreError as error:  # It counts as said by now, so the caller must still get it.
+                warn(f"a decision of the heartbeat is missing from the events: {error}")
+        return decision
 
     def watch(
         self, callback: Callable[[Decision], object], *, interval_seconds: float = 10.0, **options: Any

@@ -126,7 +126,8 @@ class Schedules(Feature):
             if not (SCHEDULE in fields and timer.is_meant(fields)):
                 raise InvalidInputError(f"there is no schedule {key!r}")
             if not is_cancelled:
-                zone = fields.get(TIME_ZONE) or ((old := shelf.load(Timer, timer_id(key))) and old.time_zone)
+                old = shelf.load(Timer, timer_id(key))
+                zone = fields.get(TIME_ZONE) or (old.time_zone if old else None)
                 fields |= self._timing(fields[SCHEDULE] if when is None else when, time_zone, zone)
             fields = {name: value for name, value in fields.items() if name not in (STATUS, "done")}
             fields |= {"type": SCHEDULE}

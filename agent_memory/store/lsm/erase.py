@@ -12,7 +12,7 @@ from agent_memory.errors import InvalidInputError
 from agent_memory.store.lsm import quarantine, stored_keys
 from agent_memory.store.lsm.chunk import Chunk, chunk_of, table_chunks
 from agent_memory.store.lsm.edit import Edit
-from agent_memory.store.lsm.manifest import Run, TableInfo, bucket_of
+from agent_memory.store.lsm.manifest import Run, TableInfo, buckets_of
 from agent_memory.store.lsm.section import section_of
 from agent_memory.store.lsm.snapshot import Snapshot
 from agent_memory.store.lsm.table import Table
@@ -38,7 +38,7 @@ def erase_ranges(edit: Edit, namespace: str, ranges: Sequence[Range], kept: Chun
         runs.append(Run(run.is_merged, tuple(rewritten)))
 
     if tuple(runs) != manifest.runs:
-        erasures = {**manifest.erasures, bucket_of(namespace): manifest.generation + 1}
+        erasures = manifest.erasures | dict.fromkeys(buckets_of(namespace), manifest.generation + 1)
         edit.commit(manifest._replace(runs=tuple(runs), erasures=erasures))
     quarantine.erase(edit.folder, ranges)
     # Or a power cut could bring the removed files back.

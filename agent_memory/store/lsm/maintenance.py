@@ -3,12 +3,13 @@
 import threading
 from contextlib import suppress
 
+from agent_memory.store.keys import INTERNAL
 from agent_memory.store.lsm import policy, stored_keys
 from agent_memory.store.lsm.config import LSMConfig
 from agent_memory.store.lsm.edit import Edit, editing
 from agent_memory.store.lsm.folder import Folder
 from agent_memory.store.lsm.journal import Journal
-from agent_memory.store.lsm.manifest import Manifest, Run, TableInfo, bucket_of
+from agent_memory.store.lsm.manifest import Manifest, Run, TableInfo, buckets_of
 from agent_memory.store.lsm.policy import Load
 from agent_memory.store.lsm.table import DamagedTable
 
@@ -129,8 +130,9 @@ class Maintenance:
         dropped = dict(edit.manifest.dropped_tombstones)
 
         def note_dropped(key: str, seq: int) -> None:
-            bucket = bucket_of(stored_keys.split(key)[0])
-            dropped[bucket] = max(dropped.get(bucket, 0), seq)
+            space, key = stored_keys.split(key)
+            for bucket in () if key.startswith(INTERNAL) else buckets_of(space):  # No feed promises those.
+                dropped[bucket] = max(dropped.get(bucket, 0), seq)
 
         outputs: list[TableInfo] = []
         for step in policy.plan_merge(inputs, target_bytes, drops_tombstones=not older):

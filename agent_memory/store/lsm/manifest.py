@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 from agent_memory.errors import CorruptionError, NewerFormatError
+from agent_memory.store.audiences import namespace_of
 from agent_memory.store.keys import DERIVED
 from agent_memory.store.lsm.record import checksum
 
@@ -74,6 +75,13 @@ def bucket_of(namespace: str) -> str:
 def audiences_bucket_of(namespace: str) -> str:
     """Stands for all of its private and team spaces, also those that are gone."""
     return "+" + bucket_of(namespace)
+
+
+def buckets_of(space: str) -> list[str]:
+    """Where a loss in it is noted."""
+    namespace = namespace_of(space)
+    is_an_audience = namespace != space and not space.startswith(DERIVED)
+    return [bucket_of(space), *[audiences_bucket_of(namespace)] * is_an_audience]
 
 
 def is_users_bucket(bucket: str) -> bool:

@@ -2,19 +2,18 @@
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterator
-from copy import copy
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from weakref import WeakKeyDictionary
 
-from agent_memory.store import timeline
 from agent_memory.store.lsm import stored_keys
 from agent_memory.store.lsm.feed import Position, cursor_at, position_of
 from agent_memory.store.lsm.manifest import Manifest, audiences_bucket_of, bucket_of, is_users_bucket
 from agent_memory.store.lsm.record import SEVERAL
 from agent_memory.store.lsm.snapshot import Snapshot
 from agent_memory.store.lsm.table import Table
-from agent_memory.store.records import Replay, Selection, Step, Version
+from agent_memory.store.lsm.walk import Walk, contents_of
+from agent_memory.store.records import Replay, Selection, Step
 
 _MAX_LOOKED_AT = 8192
 _MAX_CHARS = 1024 * 1024
@@ -32,53 +31,19 @@ def replay(snapshot: Snapshot, cursor: str | None, selection: Selection, limit: 
         return Replay([], now, has_more=False, gap=None if cursor is None else now)
     gap = cursor_at(snapshot, position.seq) if _has_lost(snapshot.manifest, position, selection) else None
     end = min(position.seq + _MAX_LOOKED_AT, snapshot.last_seq)
-    steps, chars, walks = list[Step](), 0, dict[str, _Walk]()
+    steps, chars, walks = list[Step](), 0, dict[str, Walk]()
     for seq, key in _written(snapshot, position.seq, end):
         if len(steps) >= limit or chars > _MAX_CHARS:
             end = seq - 1
             break
-        name = stored_keys.split(key)
-        if selection.admits(*name):
-            walk = walks[key] = walks.get(key) or _Walk(snapshot, key, position.seq)
-            if record := walk.later.get(seq):  # Unless a later delete hides it.
-                steps.append(step := Step(*name, record, *walk.past(record), cursor_at(snapshot, seq)))
-                chars += len(step.text or "") + len(step.previous or "")
+        space, name = stored_keys.split(key)
+        if selection.admits(space, name):
+            walk = walks[key] = walks.get(key) or Walk(snapshot, key, position.seq)
+            if seq >= walk.first_seq:
+                record, is_first, text, previous = walk.past(seq)
+                steps.append(Step(space, name, record, is_first, text, previous, cursor_at(snapshot, seq)))
+                chars += len(text or "") + len(previous or "")
     return Replay(steps, cursor_at(snapshot, end), has_more=end < snapshot.last_seq, gap=gap)
-
-
-class _Walk:
-    """Goes through one key's records after a sequence number."""
-
-    def __init__(self, snapshot: Snapshot, key: str, after_seq: int) -> None:
-        if after_seq >= snapshot.manifest.last_seq:  # The usual case, in which no history is read.
-            self._known, later = _as_of(snapshot, after_seq).current(key), snapshot.records(key, after_seq)
-            if later and later[0].kind == "delete":
-                self._known = []
-        else:
-            records = snapshot.records(key)
-            later = [record for record in records if record.seq > after_seq]
-            self._known = records[: len(records) - len(later)]
-        self.later = {record.seq: record for record in later}
-
-    def past(self, record: Version) -> tuple[bool, str | None, str | None]:
-        """A step's `is_first`, `text` and `previous`."""
-        is_first = not any(each.is_original for each in self._known)
-        if record.kind == "append":  # The whole text would make a run of appends quadratic.
-            self._known.append(record)
-            return is_first, record.text, None
-        if record.kind in ("delete", "set"):
-            self._known = []
-        previous = timeline.text_of(timeline.shown(self._known))
-        self._known = timeline.live([*self._known, record])
-        return is_first, timeline.text_of(timeline.shown(self._known)), previous
-
-
-def _as_of(snapshot: Snapshot, seq: int) -> Snapshot:
-    earlier = copy(snapshot)
-    earlier.memtables = [
-        (memtable, max(min(count, seq + 1 - memtable.first_seq), 0)) for memtable, count in snapshot.memtables
-    ]
-    return earlier
 
 
 def _has_lost(manifest: Manifest, position: Position, selection: Selection) -> bool:
@@ -115,11 +80,11 @@ def _order_in(table: Table, after_seq: int) -> "array[int]":
         return known[1]
     order = []
     for row, entry in enumerate(table.entries_in(range(table.info.keys))):
-        seqs = [entry[4]]
+        seqs: Sequence[int] = [entry[4]]
         if entry[4] > after_seq and entry[6] & SEVERAL:
-            key = _key_at(table, row).encode()
-            if found := table.find(key, entry[5]):
-                seqs = [record.seq for record in table.history(key, *found)]
+            key = _key_at(table, row)
+            if found := table.find(key.encode(), entry[5]):
+                seqs = contents_of(table, key, found[1]).seqs
         order += [seq << _ROW_BITS | row for seq in seqs if seq > after_seq]
     _orders[table] = known = after_seq, array("Q", sorted(order))
     return known[1]
