@@ -1,5 +1,6 @@
 """Runs the app on uvicorn, and stops it without dropping a request that has begun."""
 
+import asyncio
 import ipaddress
 import signal
 import socket
@@ -9,8 +10,10 @@ import uvicorn
 from fastapi import FastAPI
 
 from agent_memory.errors import InvalidInputError
+from agent_memory.server import events
 
 _GRACE_SECONDS = 20
+_STREAM_GRACE_SECONDS = 0.5
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -65,4 +68,11 @@ class Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._service.stopping.set()
+        asyncio.get_running_loop().call_later(_STREAM_GRACE_SECONDS, self._cut_streams)
         await super().shutdown(sockets)
+
+    def _cut_streams(self) -> None:
+        """One whose client has stopped reading cannot end by itself. The client can resume it."""
+        for connection in list(self.server_state.connections):
+            if (getattr(connection, "scope", None) or {}).get("path") == events.PATH:
+                connection.transport.abort()
