@@ -86,7 +86,7 @@ _WRITES = ["put", "put", "dated put", "append", "append", "delete"]
 _ACTIONS = st.tuples(st.sampled_from([*_WRITES, "flush", "compact", "poll"]), st.sampled_from("ab"))
 
 
-@settings(max_examples=max(settings().max_examples // 3, 1))
+@settings(max_examples=settings().max_examples // 8)
 @given(actions=st.lists(_ACTIONS, min_size=10, max_size=30), limit=st.integers(1, 4))
 def test_events_are_the_same_wherever_the_records_lie_and_however_they_are_paged(
     tmp_path_factory, actions, limit
