@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
-from itertools import islice
+from itertools import islice, takewhile
 
 from agent_memory.cognition import standing
 from agent_memory.cognition.config import HeartbeatConfig
@@ -39,24 +39,28 @@ def schedules(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]:
 def deadlines(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]:
     """Those still ahead get the room first, so that no pile of overdue ones can hide them."""
     now, window = outlook.now, max(config.deadline_hours, 1) * HOUR
-    ahead = outlook.open_facts(outlook.due_between(now, now + HOUR), _MAX_CRITICAL)
-    later = outlook.due_between(now + HOUR + timedelta.resolution, now + window)
-    ahead += outlook.open_facts(later, max(_MAX_DEADLINES - len(ahead), 0))
+
+    def is_critical(fact: Fact) -> bool:
+        """The end of a day that was named without a time is no reason to wake anyone."""
+        return (
+            fact.deadline is not None and fact.deadline.second != 59 and -HOUR < fact.deadline - now <= HOUR
+        )
+
+    coming = outlook.all_open(outlook.due_between(now, now + window))
+    ahead = list(islice(coming, _MAX_DEADLINES))
+    ahead += islice(takewhile(is_critical, coming), _MAX_CRITICAL - _MAX_DEADLINES)
     overdue = reversed(
         list(islice(outlook.due_between(now - _LONG_OVERDUE, now - timedelta.resolution), 1000))
     )
     for fact in ahead + outlook.open_facts(overdue):
         assert fact.deadline
         left = fact.deadline - now
-        # The end of a day that was named without a time is no reason to wake anyone.
-        has_time = fact.deadline.second != 59
-        is_critical = has_time and -HOUR < left <= HOUR
         is_overdue = fact.deadline < now
         stage = "overdue" if is_overdue else "soon" if left <= 4 * HOUR else "ahead"
-        tier: Tier = "immediate" if is_critical else "elevated"
+        tier: Tier = "immediate" if is_critical(fact) else "elevated"
         text = f"{'Overdue since' if is_overdue else 'Due'} {outlook.local(fact.deadline)}: {fact.text}"
         urgency = round(min(1 - left / window, 1), 3)
-        signal = signal_on(fact, "deadline", tier, text, CRITICAL if is_critical else stage, urgency)
+        signal = signal_on(fact, "deadline", tier, text, CRITICAL if is_critical(fact) else stage, urgency)
         yield replace(signal, due_at=fact.deadline)
 
 
