@@ -34,6 +34,8 @@ class Hit:
     """The part of that version that matched best."""
     updated: datetime
     """When the newest part of `text` was written."""
+    similarity: float = 0.0
+    """The cosine of the query and the passage. 0 if that is yet to be embedded, or only facts led to it."""
     outdated_by: str | None = None
     """The key of a newer hit that gives the same fact another value."""
     facts: "tuple[Fact, ...]" = ()

@@ -26,6 +26,7 @@ class Match(NamedTuple):
     segment: Segment
     row: int
     why: dict[str, float]
+    cosine: float
 
     @property
     def key(self) -> str:
@@ -66,9 +67,8 @@ def rank(
                 zip(measured, shares[position].tolist(), strict=True),
             )
             why = {name: share for name, share in own if share or name in _ALWAYS_EXPLAINED}
-            yield Match(
-                scope.namespace, scope.segment, int(table["row"][position]), why | {"baseline": baseline}
-            )
+            row, cosine = int(table["row"][position]), float(table["cosine"][position])
+            yield Match(scope.namespace, scope.segment, row, why | {"baseline": baseline}, cosine)
 
     return matches(), found.has_more
 

@@ -93,7 +93,7 @@ def _confirm(store: Store, match: Match, query: Query) -> Hit | None:
         found = _locate(match, versions)
     if not (found := found or _look_for(match, versions)):
         return None
-    return _hit(match.namespace, key, parts, *found, match.why, query.where)
+    return _hit(match.namespace, key, parts, *found, match.why, query.where, match.cosine)
 
 
 def hit_on(store: Store, namespace: str, key: str, about: str) -> Hit | None:
@@ -114,6 +114,7 @@ def _hit(
     passage: str,
     why: dict[str, float],
     where: Sequence[Condition],
+    cosine: float = 0.0,
 ) -> Hit | None:
     metadata = front_matter.read(parts[0].text)[0]
     if where:
@@ -121,7 +122,9 @@ def _hit(
         if not all(condition.holds_for(own_labels) for condition in where):
             return None
     text, updated = timeline.text_of(parts) or "", parts[-1].at
-    return Hit(key, text, metadata, why, *parted(namespace), version.seq, version.at, passage, updated)
+    return Hit(
+        key, text, metadata, why, *parted(namespace), version.seq, version.at, passage, updated, cosine
+    )
 
 
 def _locate(match: Match, versions: Sequence[Version]) -> tuple[Version, str] | None:
