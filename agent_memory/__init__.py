@@ -37,6 +37,7 @@ from agent_memory.worker import CompactionWorker
 
 if TYPE_CHECKING:
     from agent_memory.cognition.answer import Answer, Evidence, Exhibit
+    from agent_memory.cognition.catalog.entry import Entry
     from agent_memory.cognition.contradiction import Contradiction
     from agent_memory.cognition.dreams import DreamReport
     from agent_memory.cognition.episodes import Episode
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from agent_memory.cognition.rule import Rule
     from agent_memory.cognition.schedules.api import Schedule
     from agent_memory.cognition.schedules.timer import Firing
+    from agent_memory.events.event import Event, EventPage
 
 __all__ = [
     "AgentMemory",
@@ -71,7 +73,10 @@ __all__ = [
     "DreamReport",
     "Edge",
     "Entity",
+    "Entry",
     "Episode",
+    "Event",
+    "EventPage",
     "Evidence",
     "Exhibit",
     "Fact",
@@ -111,29 +116,32 @@ __all__ = [
     "repair_store",
 ]
 
-_IN_COGNITION = {
-    "Answer": "answer",
-    "Change": "fading",
-    "Contradiction": "contradiction",
-    "Decision": "heartbeat.signal",
-    "DreamReport": "dreams",
-    "Edge": "graph.edges",
-    "Entity": "graph.entities",
-    "Episode": "episodes",
-    "Evidence": "answer",
-    "Exhibit": "answer",
-    "Fact": "fact",
-    "Firing": "schedules.timer",
-    "Insight": "insight",
-    "Profile": "graph.profiles",
-    "Rule": "rule",
-    "Schedule": "schedules.api",
-    "Signal": "heartbeat.signal",
+_LAZY = {
+    "Answer": "cognition.answer",
+    "Change": "cognition.fading",
+    "Contradiction": "cognition.contradiction",
+    "Decision": "cognition.heartbeat.signal",
+    "DreamReport": "cognition.dreams",
+    "Edge": "cognition.graph.edges",
+    "Entity": "cognition.graph.entities",
+    "Entry": "cognition.catalog.entry",
+    "Episode": "cognition.episodes",
+    "Event": "events.event",
+    "EventPage": "events.event",
+    "Evidence": "cognition.answer",
+    "Exhibit": "cognition.answer",
+    "Fact": "cognition.fact",
+    "Firing": "cognition.schedules.timer",
+    "Insight": "cognition.insight",
+    "Profile": "cognition.graph.profiles",
+    "Rule": "cognition.rule",
+    "Schedule": "cognition.schedules.api",
+    "Signal": "cognition.heartbeat.signal",
 }
 
 
 def __getattr__(name: str) -> Any:
     """A process that only reads a key should not pay for importing these."""
-    if name not in _IN_COGNITION:
+    if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"agent_memory.cognition.{_IN_COGNITION[name]}"), name)
+    return getattr(import_module(f"agent_memory.{_LAZY[name]}"), name)
