@@ -7,9 +7,10 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from agent_memory import AgentMemory
+from agent_memory import AgentMemory, InvalidInputError
 from agent_memory.server.errors import forbidden
 from agent_memory.server.tokens import Tokens, digest_of
+from agent_memory.server.turns import Turns
 from agent_memory.store.audiences import Visibility
 from agent_memory.store.keys import DEFAULT_NAMESPACE
 
@@ -21,8 +22,11 @@ class Service:
 
     def __init__(self, memory: AgentMemory, token: str) -> None:
         self.memory, self.clock, self.tokens = memory, memory._clock, Tokens(memory)
+        self.searches = Turns()
         self.stopping = asyncio.Event()
         """Set when the server begins to stop. A stream must end then, or it holds the server up."""
+        self.streams = 0
+        """How many clients are reading events."""
         self._main_digest = digest_of(token)
 
     def access_for(self, digest: str) -> "Access | None":
@@ -73,8 +77,10 @@ class Access:
             self.namespace_for(entity_id),
             self.agent_for(agent_id),
         )
-        if agent is not None or visibility not in (None, "global"):
+        if agent is not None:
             return memory.namespace(namespace, agent=agent, visibility=visibility)
+        if visibility not in (None, "global"):
+            raise InvalidInputError(f"visibility {visibility!r} needs an agent_id")
         view = memory.namespace(namespace) if namespace else memory
         return view.teams.oversee()
 

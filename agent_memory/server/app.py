@@ -1,9 +1,7 @@
 """Puts the routes, the guard and the docs together."""
 
 from collections.abc import Sequence
-from importlib import import_module
 from importlib.metadata import version
-from importlib.util import find_spec
 from typing import Any
 
 from fastapi import FastAPI
@@ -11,7 +9,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.middleware.cors import CORSMiddleware
 
 from agent_memory import AgentMemory
-from agent_memory.server import native
+from agent_memory.server import events, keyoku, native
 from agent_memory.server.access import Service
 from agent_memory.server.errors import Failure, handle_errors
 from agent_memory.server.guard import DOCS_ASSETS, MAX_BODY_BYTES, OPEN_PATHS, Guard, checked_origin
@@ -43,10 +41,8 @@ def create_app(
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service = service = Service(memory, token)
-    app.include_router(native.router)
-    for name in ("agent_memory.server.keyoku", "agent_memory.server.events"):
-        if find_spec(name) and hasattr(module := import_module(name), "router"):
-            app.include_router(module.router)
+    for part in (native, keyoku, events):
+        app.include_router(part.router)
     handle_errors(app)
     app.add_middleware(Guard, service, hosts, origins, max_body_bytes)
     if origins:

@@ -1,5 +1,6 @@
 """Remembering, searching and asking."""
 
+from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
@@ -86,16 +87,16 @@ def intake(memory: View, body: Intake) -> Remembered:
 
 
 @router.post("/query")
-def query(memory: View, caller: Caller, body: Search) -> Results:
+async def query(memory: View, caller: Caller, body: Search) -> Results:
     """The keys that best answer the query."""
-    hits = memory.search(**body.arguments_for(caller))
+    hits = await caller.service.searches.run(partial(memory.search, **body.arguments_for(caller)))
     return Results(hits, hits.vectors_behind, hits.insights, [rule.name for rule in hits.rules])
 
 
 @router.post("/context")
-def context(memory: View, caller: Caller, body: ContextSearch) -> Context:
+async def context(memory: View, caller: Caller, body: ContextSearch) -> Context:
     """The best hits as dated, cited text for a prompt."""
-    return Context(memory.context(**body.arguments_for(caller)))
+    return Context(await caller.service.searches.run(partial(memory.context, **body.arguments_for(caller))))
 
 
 @router.post("/ask")

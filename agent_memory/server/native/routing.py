@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Coroutine, Sequence
 from functools import wraps
+from inspect import iscoroutinefunction
 from typing import Annotated, Any, TypeVar, get_type_hints
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -50,7 +51,7 @@ def found(value: _Found | None, what: str) -> _Found:
 
 
 class Routes(APIRouter):
-    """A route is a plain function, whose result is sent as the command's `--json` would print it."""
+    """A route is a function, whose result is sent as the command's `--json` would print it."""
 
     def __init__(self, tag: str) -> None:
         super().__init__(prefix="/api/v1", tags=[tag], route_class=_ClosedRoute)
@@ -58,11 +59,19 @@ class Routes(APIRouter):
     def add_api_route(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         @wraps(endpoint)
         def answer(**arguments: Any) -> Response:
-            text = to_json(endpoint(**arguments), indent=None)
-            return Response(text.encode(errors="backslashreplace"), media_type="application/json")
+            return _response_of(endpoint(**arguments))
+
+        @wraps(endpoint)
+        async def answer_later(**arguments: Any) -> Response:
+            return _response_of(await endpoint(**arguments))
 
         options["response_model"] = schema_of(get_type_hints(endpoint)["return"])
-        super().add_api_route(path, answer, **options)
+        super().add_api_route(path, answer_later if iscoroutinefunction(endpoint) else answer, **options)
+
+
+def _response_of(result: object) -> Response:
+    body = to_json(result, indent=None).encode(errors="backslashreplace")
+    return Response(body, media_type="application/json")
 
 
 class _ClosedRoute(APIRoute):
