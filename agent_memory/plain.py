@@ -53,7 +53,7 @@ def shown_fields(kind: type) -> tuple[str, ...]:
     return getattr(kind, "_fields", ())
 
 
-def fields_in(value: object) -> dict[str, Any]:
+def fields_in(value: Any) -> dict[str, Any]:
     return {name: getattr(value, name) for name in shown_fields(value.__class__)}
 
 

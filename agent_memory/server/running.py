@@ -8,11 +8,14 @@ from collections.abc import Callable
 
 import uvicorn
 from fastapi import FastAPI
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from agent_memory.errors import InvalidInputError
 from agent_memory.server import events
+from agent_memory.server.errors import Refusal, response_to
 
 _GRACE_SECONDS = 20
+_MAX_HEAD_BYTES = 64 * 1024
 _STREAM_GRACE_SECONDS = 0.5
 
 
@@ -35,13 +38,49 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
+class _BoundedProtocol(HttpToolsProtocol):
+    """uvicorn's fast parser would buffer a URL or a header of any size, before any token is checked."""
+
+    _room_bytes: int | None = _MAX_HEAD_BYTES
+    """None within a body."""
+
+    def data_received(self, data: bytes) -> None:
+        if self._room_bytes is not None:
+            head, data = data[: self._room_bytes], data[self._room_bytes :]
+            self._room_bytes -= len(head)
+            super().data_received(head)
+        if self.transport.is_closing():
+            return
+        if self._room_bytes == 0:
+            self._refuse()
+        elif data:
+            super().data_received(data)
+
+    def on_headers_complete(self) -> None:
+        self._room_bytes = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._room_bytes = _MAX_HEAD_BYTES
+        super().on_message_complete()
+
+    def _refuse(self) -> None:
+        why = f"the URL and headers are over the limit of {_MAX_HEAD_BYTES:,} bytes"
+        body = response_to(Refusal(431, why, "too_large")).body
+        self.transport.write(
+            b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close\r\n"
+            b"content-type: application/json\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body)
+        )
+        self.transport.close()
+
+
 class Server(uvicorn.Server):
     def __init__(self, app: FastAPI) -> None:
         super().__init__(
             uvicorn.Config(
                 app,
                 loop="uvloop",
-                http="httptools",
+                http=_BoundedProtocol,
                 ws="none",
                 lifespan="on",
                 log_config=None,

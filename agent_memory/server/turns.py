@@ -4,23 +4,32 @@ import asyncio
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from time import monotonic
 from typing import TypeVar
 
 _Result = TypeVar("_Result")
 
 _MAX_AT_ONCE = 4
-_MAX_THREADS = 32
-_TURN_SECONDS = 0.05
+_SPARE_THREADS = 32
+_STALL_SECONDS = 0.05
 
 
 class Turns:
     def __init__(self) -> None:
-        self._turns = asyncio.Semaphore(min(os.cpu_count() or 1, _MAX_AT_ONCE))
-        self._threads = ThreadPoolExecutor(_MAX_THREADS, "agent-memory-search")
+        self._usual = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_AT_ONCE), "agent-memory-search")
+        self._spare = ThreadPoolExecutor(_SPARE_THREADS, "agent-memory-slow-search")
+        self._last_start = 0.0
 
     async def run(self, work: Callable[[], _Result]) -> _Result:
-        """Work that outlasts its turn, as when it waits for a model, goes on and holds nobody up."""
-        async with self._turns:
-            result = asyncio.get_running_loop().run_in_executor(self._threads, work)
-            await asyncio.wait([result], timeout=_TURN_SECONDS)
+        """If the queue stalls, as behind searches that wait for a model, the work moves to a spare thread."""
+        queued = self._usual.submit(self._start, work)
+        result = asyncio.wrap_future(queued)
+        while not (queued.running() or queued.done()):
+            await asyncio.wait([result], timeout=_STALL_SECONDS)
+            if monotonic() - self._last_start >= _STALL_SECONDS and queued.cancel():
+                return await asyncio.wrap_future(self._spare.submit(work))
         return await result
+
+    def _start(self, work: Callable[[], _Result]) -> _Result:
+        self._last_start = monotonic()
+        return work()

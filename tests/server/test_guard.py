@@ -128,7 +128,14 @@ def test_bad_requests_name_their_fault_and_change_nothing(server, client, memory
         assert answer.status == status and json.load(answer)["error"]
         connection.close()
     assert client.put("/keys/k", json={"text": "t" * 2**21}).json()["code"] == "too_large"
+    assert client.put("/keys/k", json={"text": "t"}, headers={"Long": "x" * 70_000}).status_code == 431
     assert list(memory.keys()) == memory.namespaces() == []
+
+
+def test_large_requests_within_the_limits_share_a_connection(client, memory):
+    for text in ("a" * 1_000_000, "b", "c" * 70_000):
+        client.put("/keys/k", json={"text": text}, headers={"Long": "x" * 60_000}).raise_for_status()
+        assert memory.get("k") == text
 
 
 def test_a_failure_is_retryable_and_its_cause_stays_in_the_log(serve, open_memory, caplog):
