@@ -66,7 +66,7 @@ class _BoundedProtocol(HttpToolsProtocol):
 
     def _refuse(self) -> None:
         why = f"the URL and headers are over the limit of {_MAX_HEAD_BYTES:,} bytes"
-        body = response_to(Refusal(431, why, "too_large")).body
+        body = bytes(response_to(Refusal(431, why, "too_large")).body)
         self.transport.write(
             b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close\r\n"
             b"content-type: application/json\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body)

@@ -117,6 +117,7 @@ def test_bad_requests_name_their_fault_and_change_nothing(server, client, memory
         answer = client.put(path, json={"text": "t"})
         assert answer.status_code == 400 and cause in answer.json()["error"], answer.text
 
+    assert client.put("/keys/k", json={"text": "t"}, headers={"Long": "x" * 70_000}).status_code == 431
     assert client.put("/keys/k", content=b'{"text": "t"}').status_code == 415
     for header, status in {
         ("Content-Length", str(2**40)): 413,
@@ -128,7 +129,6 @@ def test_bad_requests_name_their_fault_and_change_nothing(server, client, memory
         assert answer.status == status and json.load(answer)["error"]
         connection.close()
     assert client.put("/keys/k", json={"text": "t" * 2**21}).json()["code"] == "too_large"
-    assert client.put("/keys/k", json={"text": "t"}, headers={"Long": "x" * 70_000}).status_code == 431
     assert list(memory.keys()) == memory.namespaces() == []
 
 
