@@ -13,11 +13,14 @@ T = TypeVar("T")
 VARIABLE = "AGENT_MEMORY_CONFIG"
 
 
+def folder() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "agent-memory")
+
+
 def read(path: str | os.PathLike[str] | None = None) -> dict[str, Any]:
     """A file that was named must exist. The default one need not."""
     named = path or os.environ.get(VARIABLE)
-    default = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "agent-memory", "config.toml")
-    file = Path(os.path.expanduser(named or default))
+    file = Path(os.path.expanduser(named or folder() / "config.toml"))
     if not named and not os.path.exists(file):
         return {}
     import tomllib

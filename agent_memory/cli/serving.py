@@ -1,11 +1,10 @@
 """Commands that run the HTTP server and look after its tokens."""
 
-import os
 import sys
 from argparse import Namespace
 from pathlib import Path
 
-from agent_memory import InvalidInputError, SemanticCompactor, plain
+from agent_memory import InvalidInputError, SemanticCompactor, config_file, plain
 from agent_memory.cli import output
 from agent_memory.cli.command import CHAT, NotFoundError, Result, argument, command, compactor_of, opened
 
@@ -35,7 +34,7 @@ def serve(args: Namespace) -> Result:
         )
     if args.max_body < 1:
         raise InvalidInputError("--max-body must be at least 1")
-    default_file = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "agent-memory", "token")
+    default_file = config_file.folder() / "token"
     secret, source = main_token(Path(args.token_file or default_file).expanduser())
     compactor = (compactor_of(args) or SemanticCompactor(provider="local")) if args.merge else None
     with (

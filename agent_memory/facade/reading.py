@@ -64,10 +64,13 @@ class Reading(View):
             [self._store.scan(space, prefix, raw) for space in self._scope.spaces()], itemgetter(0)
         )
 
-    def keys(self, prefix: str = "") -> Iterator[str]:
-        """As `scan`, without reading the texts."""
+    def keys(self, prefix: str = "", *, after: str = "") -> Iterator[str]:
+        """As `scan`, without reading the texts. `after` is a key to go on from."""
         check_prefix(prefix)
-        return _joined([self._store.keys(space, prefix) for space in self._scope.spaces()], str)
+        if after != "":
+            check_key(after, "after")
+        start = after and after + "\0"
+        return _joined([self._store.keys(space, prefix, start) for space in self._scope.spaces()], str)
 
     def search(
         self,
@@ -106,7 +109,8 @@ class Reading(View):
             graph=graph,
             time_zone=time_zone,
         )
-        if any(state.has_records(self._store, name) for name in {*self._scope.spaces(), *request.namespaces}):
+        spaces = request.namespaces if namespaces is None else {*self._scope.spaces(), *request.namespaces}
+        if any(state.has_records(self._store, space) for space in spaces):
             from agent_memory.cognition import recall
 
             self._runtime.start_background(wakes=False)

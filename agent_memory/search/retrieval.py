@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from zlib import crc32
 
 from agent_memory.search import entries, finishing, front_matter, labels, ranking, terms
@@ -69,23 +70,30 @@ def _search_views(
     while has_more and len(hits) < request.limit:  # The passages of a few long memories can fill any depth.
         matches, has_more = ranking.rank(scopes, intent, query.weights, depth)
         hits, stale = [], {}
-        for match in matches:
-            if hit := _confirm(store, match, query):
-                hits.append(hit)
-                if len(hits) == wanted:
-                    break
-            else:
-                stale.setdefault(match.namespace, []).append(match.key)
+        while batch := list(islice(matches, wanted - len(hits))):
+            for match, records in zip(batch, _current_records(store, batch), strict=True):
+                if hit := _confirm(store, match, records, query):
+                    hits.append(hit)
+                else:
+                    stale.setdefault(match.namespace, []).append(match.key)
         depth *= 4
     return hits, stale
 
 
-def _confirm(store: Store, match: Match, query: Query) -> Hit | None:
+def _current_records(store: Store, matches: Sequence[Match]) -> list[list[Version]]:
+    found = {
+        name: iter(store.currents(name, [match.key for match in matches if match.namespace == name]))
+        for name in {match.namespace for match in matches}
+    }
+    return [next(found[match.namespace]) for match in matches]
+
+
+def _confirm(store: Store, match: Match, records: list[Version], query: Query) -> Hit | None:
     key = match.key
     if query.request.as_of:
         versions = parts = timeline.present(store.history(match.namespace, key), query.request.as_of)
     else:
-        versions = parts = timeline.shown(store.current(match.namespace, key))
+        versions = parts = timeline.shown(records)
     found = _locate(match, versions)
     if parts and parts[0].covers and not found:
         history = store.history(match.namespace, key)

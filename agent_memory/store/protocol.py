@@ -32,6 +32,9 @@ class Store(Protocol):
     def current(self, namespace: str, key: str) -> list[Version]:
         """Enough records for `timeline.present` and `timeline.shown`, as cheaply as `get`."""
 
+    def currents(self, namespace: str, keys: Sequence[str]) -> list[list[Version]]:
+        """As `current` for each key, in one go."""
+
     def history(self, namespace: str, key: str) -> list[Version]:
         """Every record since the key's last delete, reverts and marks included, in the order written."""
 
@@ -43,7 +46,7 @@ class Store(Protocol):
     ) -> Iterator[tuple[str, str]]:
         """Keys and texts in key order from `start` on, as they were when `scan` was called."""
 
-    def keys(self, namespace: str, prefix: str = "") -> Iterator[str]:
+    def keys(self, namespace: str, prefix: str = "", start: str = "") -> Iterator[str]:
         """As `scan`, without reading the texts."""
 
     def namespaces(self, derived: bool = False) -> list[str]:

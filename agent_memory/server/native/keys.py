@@ -1,6 +1,6 @@
 """Keys and their versions."""
 
-from itertools import dropwhile, islice
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from agent_memory import InvalidInputError
@@ -62,7 +62,7 @@ class Done(NamedTuple):
 @router.get("/keys")
 def list_keys(memory: View, prefix: str = "", after: str = "", limit: Limit = 100) -> Keys:
     """In order. For the next page, pass `next_after` as `after`."""
-    keys = list(islice(dropwhile(after.__ge__, memory.keys(prefix)), limit + 1))
+    keys = list(islice(memory.keys(prefix, after=after), limit + 1))
     return Keys(keys[:limit], keys[limit - 1] if len(keys) > limit else None)
 
 

@@ -177,6 +177,10 @@ class LSMEngine:
     def current(self, namespace: str, key: str) -> list[Version]:
         return self._read(lambda snapshot: snapshot.current(prefix_of(namespace) + key))
 
+    def currents(self, namespace: str, keys: Sequence[str]) -> list[list[Version]]:
+        prefix = prefix_of(namespace)
+        return self._read(lambda snapshot: [snapshot.current(prefix + key) for key in keys])
+
     def history(self, namespace: str, key: str) -> list[Version]:
         return timeline.annotated(self._read(lambda snapshot: snapshot.history(prefix_of(namespace) + key)))
 
@@ -194,8 +198,8 @@ class LSMEngine:
     ) -> Iterator[tuple[str, str]]:
         return self._scan(namespace, prefix, "raw" if raw else "shown", start)
 
-    def keys(self, namespace: str, prefix: str = "") -> Iterator[str]:
-        return map(itemgetter(0), self._scan(namespace, prefix, "keys"))
+    def keys(self, namespace: str, prefix: str = "", start: str = "") -> Iterator[str]:
+        return map(itemgetter(0), self._scan(namespace, prefix, "keys", start))
 
     def _scan(
         self, namespace: str, prefix: str, wanted: Wanted, start: str = ""
