@@ -99,7 +99,7 @@ def test_drain_keeps_to_its_namespace(store):
     for namespace in ("", "a", "b"):
         put(store, "key", GO, RUST, namespace=namespace)
     lane = lane_on(store)
-    assert lane.drain("a") == 1
+    assert lane.drain(["a"]) == 1
     assert [len(summaries(store, "key", namespace)) for namespace in ("", "a", "b")] == [0, 1, 0]
     assert lane.drain(None) == 2
 
