@@ -54,6 +54,7 @@ def command(name: str, *arguments: Argument) -> Callable[[Run], Command]:
 
 
 KEY = argument("key", metavar="KEY")
+AS_OF = argument("--as-of", metavar="TIME", help="as it was at this time, in ISO 8601")
 
 
 COMPACTOR = (

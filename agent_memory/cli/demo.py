@@ -7,7 +7,7 @@ from pathlib import Path
 from agent_memory import AgentMemory, InvalidInputError, ModelError, SemanticCompactor, plain
 from agent_memory.cli import output
 from agent_memory.cli.command import Result, command
-from agent_memory.cli.reading import hit_text
+from agent_memory.cli.searching import hit_text
 
 _KEY = "user/language"
 _VERSIONS = {

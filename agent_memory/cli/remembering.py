@@ -9,7 +9,7 @@ from agent_memory import BackgroundError, InvalidInputError, plain
 from agent_memory.cli import output
 from agent_memory.cli.command import CHAT, Result, argument, command, opened
 from agent_memory.cli.fields import fields_of
-from agent_memory.cli.reading import QUERY, search_options
+from agent_memory.cli.searching import QUERY, search_options
 from agent_memory.cli.writing import AT, TEXT, given_text
 from agent_memory.clock import system_clock
 from agent_memory.cognition import intake

@@ -7,8 +7,10 @@ import pytest
 from helpers import contents, files_holding
 
 from agent_memory import AgentMemory
-from agent_memory.cli.main import COMMANDS
+from agent_memory.cli.commands import MODULES
+from agent_memory.cli.parsing import loaded
 
+COMMANDS = [loaded(name) for name in MODULES]
 ROOT = Path(__file__).parents[2]
 
 
@@ -119,7 +121,7 @@ def test_import_reports_each_file_that_has_a_problem(run, tmp_path, folder):
         ("put k x --meta nonsense", 2, "FIELD=VALUE"),
         ("put k --verbatin", 2, "unrecognized arguments: --verbatin"),
         ("put k two words", 2, "unrecognized arguments: words"),
-        ("frobnicate", 2, "invalid choice"),
+        ("serach x", 2, "Did you mean `search`?"),
         ("erase", 2, "give one of"),
         ("import nowhere", 2, "not a folder"),
         ("get k", 4, "there is no memory store at"),
