@@ -2,7 +2,8 @@
 
     uv run --group peers python -m bench.server [--memories 10000] [--requests 3000] [--data DATA]
 
-Both run with their defaults, and get the same texts from the same thin keep-alive client, on this machine.
+Both run with their defaults, and ours again with a worker for each core. They
+get the same texts from the same thin keep-alive client, on this machine.
 The embedder is the default one. Our server runs it; Chroma's does not embed, so its clients run it.
 Chroma's writes are searchable when acknowledged. Ours are synced to disk, and a later search embeds them
 first, so "writes, embedded" also times `/index`. The last column leaves Chroma's embedding out altogether.
@@ -131,7 +132,7 @@ def expect(found: int, wanted: int, what: str) -> None:
         raise RuntimeError(f"{found} {what} in place of {wanted}")
 
 
-async def ours(folder: str, work: Work) -> list[Run]:
+async def ours(folder: str, work: Work, workers: int) -> list[Run]:
     async def write(connection: Connection, number: int) -> None:
         await connection.call("PUT", f"/api/v1/keys/w/{number}", {"text": work.writes[number]})
 
@@ -143,7 +144,9 @@ async def ours(folder: str, work: Work) -> list[Run]:
         expect(found["vectors_behind"], 0, "passages with no vector")
 
     token, program = secrets.token_hex(), Path(sys.executable).with_name("agent-memory")
-    with running(program, "serve", "--data-dir", folder, AGENT_MEMORY_TOKEN=token) as port:
+    with running(
+        program, "serve", "--data-dir", folder, "--workers", workers, AGENT_MEMORY_TOKEN=token
+    ) as port:
         server = Target(port, token)
         items = [{"key": f"m/{number}", "text": text} for number, text in enumerate(work.memories)]
         for start in range(0, len(items), _BATCH):
@@ -218,9 +221,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--data", type=Path)
     args = parser.parse_args(argv)
     work, known = work_of(args.memories, args.requests, args.data)
+    cores = os.cpu_count() or 1
     with tempfile.TemporaryDirectory() as folder:
         columns = {
-            "Agent Memory": uvloop.run(ours(f"{folder}/ours", work)),
+            "Agent Memory": uvloop.run(ours(f"{folder}/ours", work, 1)),
+            f"With {cores} workers": uvloop.run(ours(f"{folder}/workers", work, cores)),
             "Chroma": uvloop.run(chroma(f"{folder}/embedding", work, known, embeds=True)),
             "Chroma, given vectors": uvloop.run(chroma(f"{folder}/given", work, known, embeds=False)),
         }

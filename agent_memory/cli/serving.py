@@ -2,13 +2,15 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 
-from agent_memory import InvalidInputError, SemanticCompactor, config_file, plain
+from agent_memory import AgentMemory, InvalidInputError, SemanticCompactor, config_file, plain
 from agent_memory.cli import output
 from agent_memory.cli.command import CHAT, NotFoundError, Result, argument, command, compactor_of, opened
 
 _MIB = 1024 * 1024
+_MAX_WORKERS = 256
 
 
 @command(
@@ -18,6 +20,7 @@ _MIB = 1024 * 1024
     argument("--allow-host", metavar="NAME", action="append", default=[], help="also answer to this name"),
     argument("--allow-origin", metavar="URL", action="append", default=[], help="let this web page call it"),
     argument("--token-file", metavar="FILE", help="default: ~/.config/agent-memory/token"),
+    argument("--workers", metavar="N", type=int, default=1, help="processes that serve (default: 1)"),
     argument("--max-body", metavar="MIB", type=int, default=1, help="the largest request (default: 1)"),
     argument("--merge", action="store_true", help="merge histories, with the model if one is named"),
     *CHAT,
@@ -27,6 +30,7 @@ def serve(args: Namespace) -> Result:
     from agent_memory.server.app import create_app
     from agent_memory.server.main_token import main_token
     from agent_memory.server.running import Server, is_loopback, listen, url_of
+    from agent_memory.server.workers import helping
 
     if (args.namespace, args.agent) != (None, None):
         raise InvalidInputError(
@@ -34,26 +38,32 @@ def serve(args: Namespace) -> Result:
         )
     if args.max_body < 1:
         raise InvalidInputError("--max-body must be at least 1")
+    if not 1 <= args.workers <= _MAX_WORKERS:
+        raise InvalidInputError(f"--workers must be from 1 to {_MAX_WORKERS}")
     default_file = config_file.folder() / "token"
     secret, source = main_token(Path(args.token_file or default_file).expanduser())
-    compactor = (compactor_of(args) or SemanticCompactor(provider="local")) if args.merge else None
-    with (
-        listen(args.host, args.port) as listener,
-        opened(args, create=True, compactor=compactor, uses_models=True) as memory,
-    ):
-        limits = {
-            "hosts": args.allow_host,
-            "origins": args.allow_origin,
-            "max_body_bytes": args.max_body * _MIB,
-        }
-        server, url = Server(create_app(memory, secret, **limits)), url_of(listener)
+
+    def run(on_start: Callable[[AgentMemory], object]) -> None:
+        compactor = (compactor_of(args) or SemanticCompactor(provider="local")) if args.merge else None
+        with opened(args, create=True, compactor=compactor, uses_models=True) as memory:
+            sites = {"hosts": args.allow_host, "origins": args.allow_origin}
+            app = create_app(memory, secret, max_body_bytes=args.max_body * _MIB, **sites)
+            Server(app).run_until_signalled(listener, lambda: on_start(memory))
+
+    def announce(memory: AgentMemory) -> None:
+        begin_workers()
         if not is_loopback(listener):
             print("Other machines can connect, and nothing is encrypted. Use a TLS proxy.", file=sys.stderr)
+        url = url_of(listener)
         data = {"url": url, "store": memory.path, "token_from": source}
         text = f"Serving {memory.path} at {url}, with docs at {url}/docs. The token is in {source}."
-        server.run_until_signalled(
-            listener, lambda: print(plain.to_json(data, None) if args.json else text, flush=True)
-        )
+        print(plain.to_json(data, None) if args.json else text, flush=True)
+
+    with (
+        listen(args.host, args.port) as listener,
+        helping(args.workers - 1, lambda: run(lambda _: None)) as begin_workers,
+    ):
+        run(announce)
     return Result({"stopped": True}, "Stopped.")
 
 

@@ -27,10 +27,10 @@ class Service:
         """Set when the server begins to stop. A stream must end then, or it holds the server up."""
         self.streams = 0
         """How many clients are reading events."""
-        self._main_digest = digest_of(token)
+        self.main_digest = digest_of(token)
 
     def access_for(self, digest: str) -> "Access | None":
-        if hmac.compare_digest(digest, self._main_digest):
+        if hmac.compare_digest(digest, self.main_digest):
             return Access(self, digest, None, None)
         grant = self.tokens.find(digest)
         return Access(self, digest, grant.namespace, grant.agent) if grant else None

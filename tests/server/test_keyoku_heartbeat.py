@@ -286,3 +286,15 @@ def test_a_watcher_runs_no_program_and_calls_no_url(server, client):
     for fault in ({"entity_ids": []}, {"interval_ms": 1}, {"adaptive": True, "max_interval_ms": 1000}):
         ok(client.post("/watcher/start", json={"entity_ids": ["alex"], **fault}), 400)
     assert not ok(client.get("/watcher/status"))["running"]
+
+
+def test_every_server_on_a_store_has_the_same_watcher(serve, open_memory, client, memory, clock):
+    memory.namespace("alex").schedules.create("Stretch.", "cron:hourly")
+    clock.seconds += 3601
+    ok(client.post("/watcher/start", json={"entity_ids": ["alex"], "interval_ms": 100}))
+    other = serve(open_memory()).client()
+    eventually(lambda: "last_act_at" in ok(other.get("/watcher/status")))
+    for each in (client, other):
+        assert [tick["decision"] for tick in ok(each.get("/watcher/history"))["ticks"]].count("act") == 1
+    ok(other.post("/watcher/stop"))
+    assert not ok(client.get("/watcher/status"))["running"]

@@ -31,6 +31,7 @@ def run(capsys, folder):
 @pytest.fixture
 def process(folder):
     command = [sys.executable, "-m", "agent_memory", "serve", "--port", "0", "--json", "--data-dir", folder]
+    command += ["--workers", "2"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as started:
         yield started
         started.kill()
@@ -74,6 +75,14 @@ def test_the_manuals_example_runs_and_sigterm_loses_nothing(process, folder, run
         assert set(acknowledged) <= set(memory.namespace("load").keys())
     assert not check_store(folder).problems
     assert not files_holding(folder, token) and not files_holding(folder, limited)
+
+
+def test_no_worker_outlives_a_killed_server(process):
+    url = json.loads(process.stdout.readline())["url"]
+    process.kill()
+    process.communicate(timeout=30)  # A worker holds the pipes for as long as it lives.
+    with pytest.raises(httpx.ConnectError):
+        httpx.get(f"{url}/api/v1/health", trust_env=False)
 
 
 def test_tokens_are_made_listed_and_revoked(run):

@@ -1,10 +1,12 @@
 """The routes for the watcher. Tokens with the same limits share one, and see no other."""
 
-from collections.abc import AsyncIterator
+import secrets
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
+from anyio import to_thread
 from fastapi import APIRouter, Depends, FastAPI, Request
 from pydantic import Field
 
@@ -12,7 +14,8 @@ from agent_memory.cognition.config import Autonomy
 from agent_memory.errors import InvalidInputError
 from agent_memory.server.access import Access, Caller
 from agent_memory.server.errors import not_found
-from agent_memory.server.keyoku.watch import Pace, Tick, Watch
+from agent_memory.server.keyoku.watch import Watch, Watches
+from agent_memory.server.keyoku.watch_plan import Pace, Plan, Tick, name_for
 from agent_memory.server.keyoku.wire import (
     OMITTED,
     Ask,
@@ -29,23 +32,21 @@ _MAX_ENTITIES = 1000
 _SHORTEST_MS = 100
 
 Interval = Annotated[int, Field(ge=0, le=86_400_000, description="0 is the default")]
-_ByLimits = dict[tuple[str | None, str | None], Watch]
 
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    app.state.watches = watches = _ByLimits()
+    app.state.watches = watches = Watches(app.state.service)
     yield
-    for watch in list(watches.values()):
-        await watch.stop()
+    await watches.stop()
 
 
-async def _watches(request: Request) -> _ByLimits:
-    watches: _ByLimits = request.app.state.watches
+async def _watches(request: Request) -> Watches:
+    watches: Watches = request.app.state.watches
     return watches
 
 
-Watches = Annotated[_ByLimits, Depends(_watches)]
+AllWatches = Annotated[Watches, Depends(_watches)]
 router = APIRouter(lifespan=_lifespan)
 
 
@@ -102,7 +103,7 @@ class Ticks(Reply):
 
 
 @router.post("/watcher/start")
-async def start_watcher(caller: Caller, watches: Watches, body: Starting) -> Started:
+async def start_watcher(caller: Caller, watches: AllWatches, body: Starting) -> Started:
     """It takes the place of one that is running."""
     entities = list(dict.fromkeys(map(caller.namespace_for, body.entity_ids)))
     agent, pace = caller.agent_for(body.agent_id), _pace_of(body)
@@ -110,74 +111,93 @@ async def start_watcher(caller: Caller, watches: Watches, body: Starting) -> Sta
         raise InvalidInputError(
             "delivery is not supported: the server runs no program and calls no URL. Read /api/v1/events."
         )
-    earlier, options = watches.get(_limits(caller)), body.model_dump(include={"autonomy", "time_zone"})
-    watches[_limits(caller)] = Watch(caller, agent, entities, pace, body.adaptive, options)
-    if earlier:
-        await earlier.stop()
+    plan = Plan(
+        id=secrets.token_hex(8),
+        token_digest=None if caller.digest == caller.service.main_digest else caller.digest,
+        agent=agent,
+        entities=entities,
+        pace=pace,
+        is_adaptive=body.adaptive,
+        options=body.model_dump(include={"autonomy", "time_zone"}),
+    )
+    await to_thread.run_sync(watches.plans.set, name_for(caller), plan)
+    await watches.survey()
     mode: Literal["fixed", "adaptive"] = "adaptive" if body.adaptive else "fixed"
     return Started(status="started", mode=mode, interval=duration_of(pace.base), entities=entities)
 
 
 @router.post("/watcher/stop")
-async def stop_watcher(caller: Caller, watches: Watches) -> Done:
-    _running(caller, watches)
-    await watches.pop(_limits(caller)).stop()
+async def stop_watcher(caller: Caller, watches: AllWatches) -> Done:
+    await _running(caller, watches)
+    await to_thread.run_sync(watches.plans.delete, name_for(caller))
+    await watches.survey()
     return Done(status="stopped")
 
 
 @router.post("/watcher/watch")
-async def watch_entity(caller: Caller, watches: Watches, body: Watching) -> Watched:
-    entity_id, entities = caller.namespace_for(body.entity_id), _running(caller, watches).entities
-    if entity_id not in entities and len(entities) >= _MAX_ENTITIES:
-        raise InvalidInputError(f"a watcher takes {_MAX_ENTITIES:,} entities at most")
-    entities[entity_id] = None
+async def watch_entity(caller: Caller, watches: AllWatches, body: Watching) -> Watched:
+    def add(plan: Plan) -> None:
+        plan.entities = list(dict.fromkeys([*plan.entities, entity_id]))
+        if len(plan.entities) > _MAX_ENTITIES:
+            raise InvalidInputError(f"a watcher takes {_MAX_ENTITIES:,} entities at most")
+
+    entity_id = caller.namespace_for(body.entity_id)
+    await _change(caller, watches, add)
     return Watched(status="watching", entity_id=entity_id)
 
 
 @router.post("/watcher/unwatch")
-async def unwatch_entity(caller: Caller, watches: Watches, body: Watching) -> Watched:
+async def unwatch_entity(caller: Caller, watches: AllWatches, body: Watching) -> Watched:
+    def remove(plan: Plan) -> None:
+        plan.entities = [each for each in plan.entities if each != entity_id]
+
     entity_id = caller.namespace_for(body.entity_id)
-    _running(caller, watches).entities.pop(entity_id, None)
+    await _change(caller, watches, remove)
     return Watched(status="unwatched", entity_id=entity_id)
 
 
 @router.get("/watcher/status")
-async def watcher_status(caller: Caller, watches: Watches) -> WatcherStatus:
-    if not ((watch := watches.get(_limits(caller))) and watch.is_running):
+async def watcher_status(caller: Caller, watches: AllWatches) -> WatcherStatus:
+    if not (watch := await _watch_of(caller, watches)):
         return WatcherStatus(running=False, adaptive=False, entities=[])
-    last = watch.ticks[-1] if watch.ticks else None
+    plan, last = watch.plan, next(reversed(watch.ticks), None)
     return WatcherStatus(
         running=True,
-        adaptive=watch.is_adaptive,
-        entities=list(watch.entities),
+        adaptive=plan.is_adaptive,
+        entities=plan.entities,
         current_interval_ms=watch.interval_ms,
-        base_interval_ms=watch.pace.base,
-        min_interval_ms=watch.pace.shortest,
-        max_interval_ms=watch.pace.longest,
+        base_interval_ms=plan.pace.base,
+        min_interval_ms=plan.pace.shortest,
+        max_interval_ms=plan.pace.longest,
         last_decision=last.decision if last else "",
         decision_reason=last.decision_reason if last else None,
         next_tick_at=watch.next_tick_at,
-        last_act_at=watch.last_act_at,
+        last_act_at=plan.acts[-1].timestamp if plan.acts else None,
         last_check_at=last.timestamp if last else None,
         signal_summary=last.signal_summary if last else None,
     )
 
 
 @router.get("/watcher/history")
-async def watcher_history(caller: Caller, watches: Watches, limit: Limit = None) -> Ticks:
+async def watcher_history(caller: Caller, watches: AllWatches, limit: Limit = None) -> Ticks:
     """The last 100 beats, oldest first."""
-    ticks = list(watch.ticks) if (watch := watches.get(_limits(caller))) else []
+    ticks = watch.ticks if (watch := await _watch_of(caller, watches)) else []
     return Ticks(ticks=ticks[-limited(limit, len(ticks)) :], total=len(ticks))
 
 
-def _limits(caller: Access) -> tuple[str | None, str | None]:
-    return caller.namespace, caller.agent
+async def _watch_of(caller: Access, watches: Watches) -> Watch | None:
+    return (await watches.survey()).get(name_for(caller))
 
 
-def _running(caller: Access, watches: _ByLimits) -> Watch:
-    if not ((watch := watches.get(_limits(caller))) and watch.is_running):
+async def _running(caller: Access, watches: Watches) -> None:
+    if not await _watch_of(caller, watches):
         raise not_found("a running watcher")
-    return watch
+
+
+async def _change(caller: Access, watches: Watches, edit: Callable[[Plan], None]) -> None:
+    await _running(caller, watches)
+    await to_thread.run_sync(watches.plans.change, name_for(caller), edit)
+    await watches.survey()
 
 
 def _pace_of(body: Starting) -> Pace:
