@@ -15,8 +15,6 @@ from agent_memory.models.config import ModelConfig, models_in
 from agent_memory.search.config import SearchConfig
 from agent_memory.store.lsm.config import LSMConfig
 
-DATA_DIR_VARIABLE = "AGENT_MEMORY_DATA_DIR"
-
 
 @dataclass(slots=True)
 class BackgroundConfig:
@@ -97,20 +95,3 @@ def _check(name: str, value: object, default: object) -> None:
             raise InvalidTypeError(f"{name} must be {noun}, not {value!r}")
         if not value >= 0:
             raise InvalidInputError(f"{name} must be 0 or more, not {value!r}")
-
-
-def data_dir(chosen: str | os.PathLike[str] | None) -> str:
-    if chosen is None:
-        chosen = os.environ.get(DATA_DIR_VARIABLE) or "~/.agent-memory"
-    return checked_path(chosen, "the data folder")
-
-
-def checked_path(chosen: str | os.PathLike[str], name: str) -> str:
-    path = os.fspath(chosen) if isinstance(chosen, os.PathLike) else chosen
-    if not isinstance(path, str):
-        raise InvalidTypeError(f"{name} must be a path, not {type(chosen).__name__}")
-    if not path.strip() or "\0" in path:
-        raise InvalidInputError(f"{name} must be a path, not {path!r}")
-    if "://" in path:  # Not repeated in the message: a URL may hold a password.
-        raise InvalidInputError(f"{name} must be a path, not a URL")
-    return os.path.expanduser(path)

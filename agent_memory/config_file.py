@@ -3,30 +3,39 @@
 import os
 from collections.abc import Mapping
 from dataclasses import fields
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent_memory.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 T = TypeVar("T")
 
 VARIABLE = "AGENT_MEMORY_CONFIG"
 
 
-def folder() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "agent-memory")
+def folder() -> "Path":
+    from pathlib import Path  # Slow to import, for a process that only reads a key.
+
+    return Path(_folder())
+
+
+def _folder() -> str:
+    return os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "agent-memory")
 
 
 def read(path: str | os.PathLike[str] | None = None) -> dict[str, Any]:
     """A file that was named must exist. The default one need not."""
     named = path or os.environ.get(VARIABLE)
-    file = Path(os.path.expanduser(named or folder() / "config.toml"))
+    file = os.path.expanduser(named or os.path.join(_folder(), "config.toml"))
     if not named and not os.path.exists(file):
         return {}
     import tomllib
 
     try:
-        return tomllib.loads(file.read_text("utf-8-sig"))
+        with open(file, encoding="utf-8-sig") as stream:
+            return tomllib.loads(stream.read())
     except OSError as error:
         raise InvalidInputError(f"{file}: {error.strerror}") from None
     except ValueError as error:

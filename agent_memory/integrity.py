@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent_memory.config import data_dir
 from agent_memory.documents.parser import Parser
 from agent_memory.errors import CorruptionError, NotAStoreError
+from agent_memory.paths import data_dir
 from agent_memory.runtime import INDEX_FOLDER
 from agent_memory.store.keys import DEFAULT_NAMESPACE
 from agent_memory.store.lsm.config import LSMConfig

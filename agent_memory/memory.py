@@ -3,11 +3,12 @@
 import os
 from typing import TYPE_CHECKING, Any, Self
 
+from agent_memory.checks import check_count
 from agent_memory.clock import Clock, system_clock
 from agent_memory.cognition.scope import Scope
 from agent_memory.compaction.compactor import SemanticCompactor
 from agent_memory.compaction.lane import PlannedMerge
-from agent_memory.config import Config, checked_path, data_dir
+from agent_memory.config import Config
 from agent_memory.errors import InvalidTypeError
 from agent_memory.facade.features import Features
 from agent_memory.facade.reading import Reading
@@ -15,10 +16,13 @@ from agent_memory.facade.writing import Writing
 from agent_memory.models.chat import Chat, Model
 from agent_memory.models.embedder import Embedder
 from agent_memory.models.rerankers import Reranker
+from agent_memory.paths import checked_path, data_dir
+from agent_memory.models.spending import Spending
 from agent_memory.progress import Progress
 from agent_memory.runtime import MECHANICAL, Owner, Runtime
 from agent_memory.store.keys import DEFAULT_NAMESPACE
 from agent_memory.store.lsm.filesystem import Filesystem
+from agent_memory.store.records import TablePage
 
 if TYPE_CHECKING:
     pass
@@ -128,6 +132,16 @@ class AgentMemory(Writing, Reading, Features):
     def inspect(self) -> dict[str, Any]:
         """The store's logs and tables, with their levels, key ranges and paths."""
         return self._store.layout()
+
+    def table(self, number: int, page: int = 1) -> TablePage | None:
+        """A page of a table's Markdown. None if there is no such table or page, as after a compaction."""
+        check_count(number, "number")
+        check_count(page, "page", least=1)
+        return self._store.table_page(number, page)
+
+    def spending(self, *, everywhere: bool = False) -> Spending:
+        """The tokens that chat models used in the last 30 days, for this namespace or for the whole store."""
+        return self._runtime.merges.budget.spending(None if everywhere else self._namespace)
 
     def backup(self, folder: str | os.PathLike[str]) -> str:
         """Copies the whole store, as it is now, into a new or an empty folder. Returns its absolute path."""

@@ -2,15 +2,15 @@
 
 import re
 import sys
-import textwrap
-import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from datetime import datetime
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Any
 
-from agent_memory import Version
-from agent_memory.progress import Progress
+if TYPE_CHECKING:
+    from datetime import datetime
+
+    from agent_memory import Version
+    from agent_memory.progress import Progress
 
 _TERMINAL_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 
@@ -20,11 +20,28 @@ def harmless(text: str) -> str:
     return _TERMINAL_CONTROL.sub(lambda control: f"\\x{ord(control[0]):02x}", text)
 
 
+def show(text: str, is_exact: bool = False) -> None:
+    """On standard output, at once. A pipe gets a text that `is_exact` with no line break added."""
+    is_terminal = sys.stdout.isatty()
+    if text and not text.endswith("\n") and (is_terminal or not is_exact):
+        text += "\n"
+    sys.stdout.buffer.write((harmless(text) if is_terminal else text).encode(errors="backslashreplace"))
+    sys.stdout.buffer.flush()
+
+
+def show_json(data: object, indent: int | None = None) -> None:
+    """By default on one line, as each object of a stream is."""
+    from agent_memory import plain
+
+    # JSON leaves some control characters as they are, and has its own way to escape them.
+    show(_TERMINAL_CONTROL.sub(lambda control: f"\\u{ord(control[0]):04x}", plain.to_json(data, indent)))
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def moment(at: datetime) -> str:
+def moment(at: "datetime") -> str:
     return at.replace(microsecond=0, tzinfo=None).isoformat(" ") + " UTC"
 
 
@@ -33,13 +50,46 @@ def indent(text: str) -> str:
 
 
 def excerpt(text: str) -> str:
-    return textwrap.fill(" ".join(text.split()), 96, max_lines=3, placeholder=" ...")
+    return filled(" ".join(text.split()), 96, max_lines=3, placeholder=" ...")
+
+
+def filled(text: str, width: int, **options: Any) -> str:
+    import textwrap
+
+    return textwrap.fill(text, width, **options)
+
+
+def brief(text: str, chars: int = 60) -> str:
+    """The start of a text, on one line."""
+    line = " ".join(text.split(maxsplit=chars)[:chars])
+    return line if len(line) <= chars else line[: chars - 3].rstrip() + "..."
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    cells = [header, *([f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    """One line a row, with columns of whole numbers to the right."""
+    columns = []
+    for title, *values in zip(header, *rows, strict=True):
+        cells = [title, *(f"{each:,}" if type(each) is int else _cell(each) for each in values)]
+        widths = list(map(_width, cells))
+        widest, is_numeric = max(widths), all(type(each) is int for each in values)
+        gaps = (" " * (widest - width) for width in widths)
+        columns.append(
+            [gap + cell if is_numeric else cell + gap for cell, gap in zip(cells, gaps, strict=True)]
+        )
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def _cell(value: object) -> str:
+    return " ".join(str(value).replace("\t", " ").splitlines())
+
+
+def _width(text: str) -> int:
+    """In a terminal's cells, of which a Chinese character takes two and an accent none."""
+    if text.isascii():
+        return len(text)
+    from unicodedata import combining, east_asian_width
+
+    return sum(1 + (east_asian_width(char) in "WF") for char in text if not combining(char))
 
 
 def outline(data: Mapping[str, Any], depth: int = 0) -> str:
@@ -55,7 +105,7 @@ def outline(data: Mapping[str, Any], depth: int = 0) -> str:
     return "\n".join(lines)
 
 
-def version_text(version: Version) -> str:
+def version_text(version: "Version") -> str:
     title = f"#{version.seq} {version.kind}, {moment(version.at)}"
     if sources := version.sources:
         listed = (
@@ -64,30 +114,48 @@ def version_text(version: Version) -> str:
             else f"#{sources[0]} to #{sources[-1]}"
         )
         title += f", from {listed}" + (", reverted" if version.reverted else "")
-        title += "\n" + textwrap.fill(
+        title += "\n" + filled(
             f"Written by: {version.note}", 100, initial_indent="  ", subsequent_indent="  "
         )
     return f"{title}\n{indent(version.text)}"
 
 
 @contextmanager
-def progress_bar(label: str, unit: str) -> Iterator[Progress | None]:
+def progress_bar(label: str, unit: str) -> Iterator["Progress | None"]:
     """On a terminal, once the work has taken a second. `unit` is singular."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from tqdm import tqdm
-
-    with tqdm(desc=label, unit=unit, delay=1, leave=False) as bar:
-        # One step, such as a model's call, may itself take longer than that.
-        first_draw = threading.Timer(1.05, bar.update, [0])
-        first_draw.start()
+    with _drawn(desc=label, unit=unit) as bar:
 
         def update(done: int, total: int) -> None:
             bar.total = total
             bar.update(done - bar.n)
 
+        yield None if bar is None else update
+
+
+def working(label: str) -> AbstractContextManager[object]:
+    """As `progress_bar`, for work of unknown size: it shows the time taken."""
+    return _drawn(desc=label, bar_format="{desc}: {elapsed}")
+
+
+@contextmanager
+def _drawn(**options: Any) -> Iterator[Any]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    import threading
+
+    from tqdm import tqdm
+
+    def tick() -> None:
+        """One step, such as a model's call, may itself take long."""
+        while not ended.wait(0.55):
+            bar.update(0)
+
+    with tqdm(delay=1, leave=False, miniters=0, **options) as bar:
+        ended, ticker = threading.Event(), threading.Thread(target=tick, daemon=True)
+        ticker.start()
         try:
-            yield update
+            yield bar
         finally:
-            first_draw.cancel()
+            ended.set()
+            ticker.join()

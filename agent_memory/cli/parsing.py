@@ -1,9 +1,10 @@
 """Reads the command line. Only the chosen command is imported, and only its parser is built."""
 
-from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, HelpFormatter, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from agent_memory.cli.command import CHAT, Command, argument
 from agent_memory.cli.commands import GROUPS, MODULES
@@ -23,12 +24,19 @@ SHARED = (
     argument("--project", metavar="DIR", nargs="?", const=".", help="or in this project's (default: .)"),
     argument("--agent", metavar="NAME", help="act as this agent"),
     argument("--visibility", choices=VISIBILITIES, help="who can read what the agent writes"),
+    argument("--oversee", action="store_true", help="read every agent's and team's memories"),
+    argument("--audience", metavar="NAME", help="only this one of those that `audiences` lists"),
     argument("--json", action="store_true", help="print one JSON object"),
 )
 _TAKE_A_VALUE = {flags[0] for flags, options in SHARED if options.keys().isdisjoint({"action", "nargs"})}
 
 
-class _Parser(ArgumentParser):
+class Parser(ArgumentParser):
+    def __init__(self, prog: str, formatter: type[HelpFormatter] = HelpFormatter, **options: Any) -> None:
+        # With no width, argparse imports three compression libraries on the way to the terminal's.
+        layout = partial(formatter, width=80, max_help_position=26)
+        super().__init__(prog, formatter_class=layout, allow_abbrev=False, **options)
+
     def error(self, message: str) -> NoReturn:
         raise InvalidInputError(f"{message}. See `{self.prog} --help`.")
 
@@ -38,7 +46,7 @@ def parse(argv: Sequence[str]) -> Namespace:
     if name is None:
         _top_parser().parse_args([*words, "--help"])
     command = loaded(name or "")
-    parser = _Parser(f"{PROGRAM} {name}", description=command.run.__doc__, allow_abbrev=False)
+    parser = Parser(f"{PROGRAM} {name}", description=command.run.__doc__)
     add_arguments(parser, command)
     args, extra = parser.parse_known_args(words)
     args.run, args.takes_chat = command.run, CHAT[0] in command.arguments
@@ -93,13 +101,12 @@ def _top_parser() -> ArgumentParser:
     lines = ["Long-term memory for AI agents, stored as Markdown."]
     for title, group in GROUPS.items():
         lines += ["", f"{title}:", *(f"  {name:<16}{summary}" for name, (_, summary) in group.items())]
-    parser = _Parser(
+    parser = Parser(
         PROGRAM,
+        RawDescriptionHelpFormatter,
         usage="%(prog)s COMMAND [OPTIONS]",
         description="\n".join(lines),
         epilog=f"`{PROGRAM} COMMAND --help` shows a command's own options.",
-        formatter_class=RawDescriptionHelpFormatter,
-        allow_abbrev=False,
     )
     add_arguments(parser, None)
     return parser

@@ -2,15 +2,14 @@
 
 from argparse import Namespace
 
-from agent_memory import plain
 from agent_memory.cli import output
-from agent_memory.cli.command import AS_OF, KEY, NotFoundError, Result, argument, command, opened
+from agent_memory.cli.command import AS_OF, KEY, NotFoundError, Result, argument, command, opened_for_keys
 
 
 @command("get", KEY, AS_OF, argument("--raw", action="store_true", help="what was written, never a summary"))
 def get(args: Namespace) -> Result:
     """Print what a key says."""
-    with opened(args) as memory:
+    with opened_for_keys(args) as memory:
         text = memory.get(args.key, as_of=args.as_of, raw=args.raw)
     if text is None:
         raise NotFoundError(f"there is no key {args.key!r}" + (f" as of {args.as_of}" if args.as_of else ""))
@@ -20,7 +19,9 @@ def get(args: Namespace) -> Result:
 @command("history", KEY)
 def history(args: Namespace) -> Result:
     """Show every version of a key, oldest first."""
-    with opened(args) as memory:
+    from agent_memory import plain
+
+    with opened_for_keys(args) as memory:
         versions = memory.history(args.key)
     if not versions:
         raise NotFoundError(f"there is no key {args.key!r}")
@@ -31,7 +32,7 @@ def history(args: Namespace) -> Result:
 @command("diff", KEY, argument("--seq", type=int, help="the version or summary (default: the newest)"))
 def diff(args: Namespace) -> Result:
     """Show what a version or a merge changed."""
-    with opened(args) as memory:
+    with opened_for_keys(args) as memory:
         if memory.get(args.key) is None:
             raise NotFoundError(f"there is no key {args.key!r}")
         text = memory.diff(args.key, args.seq)
@@ -45,6 +46,6 @@ def diff(args: Namespace) -> Result:
 )
 def ls(args: Namespace) -> Result:
     """List keys in order."""
-    with opened(args) as memory:
+    with opened_for_keys(args) as memory:
         names = memory.namespaces() if args.namespaces else list(memory.keys(args.prefix))
     return Result({"namespaces" if args.namespaces else "keys": names}, "\n".join(names))

@@ -1,77 +1,22 @@
-"""Reading keys, and searching."""
+"""Searching, and answering."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from heapq import merge
-from itertools import groupby
-from operator import itemgetter
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal
 
-from agent_memory import clock as clocks
 from agent_memory.checks import check_count
-from agent_memory.clock import Time, parse_time
+from agent_memory.clock import Time
 from agent_memory.cognition import state
-from agent_memory.compaction.diff import diff_of
 from agent_memory.facade.arguments import request_of
-from agent_memory.facade.view import View
+from agent_memory.facade.lookup import Lookup
 from agent_memory.models.chat import estimate_tokens
 from agent_memory.search.hits import Hits
 from agent_memory.search.request import Request
-from agent_memory.store import timeline
-from agent_memory.store.keys import check_key, check_prefix
-from agent_memory.store.records import Version
 
 if TYPE_CHECKING:
     from agent_memory.cognition.answer import Answer
 
-T = TypeVar("T")
 
-
-class Reading(View):
-    def get(self, key: str, *, as_of: Time | None = None, raw: bool = False) -> str | None:
-        """What the key says: its summary, if it has a current one, and otherwise what was written.
-
-        With `raw` or `as_of`, only ever what was written. Read with `raw` before you edit and put back.
-        """
-        check_key(key)
-        space = self._namespace if self._is_plain else self._scope.home_of(key)
-        if as_of is None:
-            return self._store.get(space, key, raw)
-        moment = parse_time(as_of, "as_of")
-        if moment >= clocks.now(self._clock):
-            return self._store.get(space, key, True)
-        return timeline.text_of(timeline.present(self._store.history(space, key), moment))
-
-    def history(self, key: str) -> list[Version]:
-        """The key's puts, appends and summaries, oldest first."""
-        check_key(key)
-        records = timeline.in_time_order(self._store.history(self._scope.home_of(key), key))
-        return [record for record in records if record.is_original or record.covers]
-
-    def diff(self, key: str, seq: int | None = None) -> str:
-        """What a version changed, by default the newest, as a unified diff.
-
-        A summary is compared with the text that it stands in for, and any other with the text before it.
-        """
-        check_key(key)
-        if seq is not None:
-            check_count(seq, "seq", least=1)
-        return diff_of(key, self._store.history(self._scope.home_of(key), key), seq)
-
-    def scan(self, prefix: str = "", *, raw: bool = False) -> Iterator[tuple[str, str]]:
-        """Keys and texts in key order, as they are at this call. A prefix matches whole segments."""
-        check_prefix(prefix)
-        return _joined(
-            [self._store.scan(space, prefix, raw) for space in self._scope.spaces()], itemgetter(0)
-        )
-
-    def keys(self, prefix: str = "", *, after: str = "") -> Iterator[str]:
-        """As `scan`, without reading the texts. `after` is a key to go on from."""
-        check_prefix(prefix)
-        if after != "":
-            check_key(after, "after")
-        start = after and after + "\0"
-        return _joined([self._store.keys(space, prefix, start) for space in self._scope.spaces()], str)
-
+class Reading(Lookup):
     def search(
         self,
         query: str,
@@ -86,6 +31,7 @@ class Reading(View):
         namespaces: Iterable[str] | None = None,
         session: str | None = None,
         graph: bool = True,
+        recalls: bool = True,
         time_zone: str | None = None,
     ) -> Hits:
         """The keys that best answer the query. `where` filters on front matter.
@@ -94,6 +40,7 @@ class Reading(View):
         `min_score=0.5` gives most unrelated queries no hit.
         `namespaces` are searched in place of this one, and "" is the default namespace.
         `session` is for rules. `graph=False` follows no relations or links.
+        With `recalls=False` the hits do not count as recalled, so their decay goes on.
         """
         request = self._request(
             query,
@@ -107,6 +54,7 @@ class Reading(View):
             namespaces=namespaces,
             session=session,
             graph=graph,
+            recalls=recalls,
             time_zone=time_zone,
         )
         spaces = request.namespaces if namespaces is None else {*self._scope.spaces(), *request.namespaces}
@@ -154,10 +102,3 @@ class Reading(View):
         check_count(max_tokens, "max_tokens")
         hits = self.search(query, **{"limit": context.hits_for(max_tokens), **options})
         return context.packed(hits, max_tokens, count_tokens or estimate_tokens, "namespaces" in options)
-
-
-def _joined(nearest_first: list[Iterator[T]], key_of: Callable[[T], str]) -> Iterator[T]:
-    """In key order, with each key once."""
-    if len(nearest_first) == 1:
-        return nearest_first[0]
-    return (next(namesakes) for _, namesakes in groupby(merge(*nearest_first, key=key_of), key_of))

@@ -1,21 +1,28 @@
 """One caller's view of one namespace, and the ways to another."""
 
+from copy import copy
 from dataclasses import replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from agent_memory.checks import check_choice
 from agent_memory.cognition.scope import Scope
 from agent_memory.cognition.teams import Teams
 from agent_memory.errors import InvalidTypeError
-from agent_memory.runtime import Owner, Runtime
 from agent_memory.store.audiences import VISIBILITIES, Audience, Visibility, parted
 from agent_memory.store.keys import DEFAULT_NAMESPACE, check_key
 
+if TYPE_CHECKING:
+    from agent_memory.runtime import Owner, Runtime
+
 
 class View:
-    def _attach(self, owner: Owner, runtime: Runtime, scope: Scope) -> None:
-        self._owner, self._runtime, self._scope = owner, runtime, scope
-        self._store, self._clock, self._namespace = runtime.store, runtime.clock, scope.namespace
+    def _attach(self, owner: "Owner", runtime: "Runtime", scope: Scope) -> None:
+        self._owner, self._runtime = owner, runtime
+        self._store, self._clock = runtime.store, runtime.clock
+        self._look_at(scope)
+
+    def _look_at(self, scope: Scope) -> None:
+        self._scope, self._namespace = scope, scope.namespace
         self._is_plain = scope.is_plain  # Spares `get` and `put` two calls.
 
     def namespace(self, name: str, *, agent: str | None = None, visibility: Visibility | None = None) -> Self:
@@ -67,6 +74,6 @@ class View:
         return self._viewing(scope)
 
     def _viewing(self, scope: Scope) -> Self:
-        view = object.__new__(type(self))
-        view._attach(self._owner, self._runtime, scope)
+        view = copy(self)
+        view._look_at(scope)
         return view

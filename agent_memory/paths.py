@@ -1,0 +1,24 @@
+"""Where the store is."""
+
+import os
+
+from agent_memory.errors import InvalidInputError, InvalidTypeError
+
+DATA_DIR_VARIABLE = "AGENT_MEMORY_DATA_DIR"
+
+
+def data_dir(chosen: str | os.PathLike[str] | None) -> str:
+    if chosen is None:
+        chosen = os.environ.get(DATA_DIR_VARIABLE) or "~/.agent-memory"
+    return checked_path(chosen, "the data folder")
+
+
+def checked_path(chosen: str | os.PathLike[str], name: str) -> str:
+    path = os.fspath(chosen) if isinstance(chosen, os.PathLike) else chosen
+    if not isinstance(path, str):
+        raise InvalidTypeError(f"{name} must be a path, not {type(chosen).__name__}")
+    if not path.strip() or "\0" in path:
+        raise InvalidInputError(f"{name} must be a path, not {path!r}")
+    if "://" in path:  # Not repeated in the message: a URL may hold a password.
+        raise InvalidInputError(f"{name} must be a path, not a URL")
+    return os.path.expanduser(path)
