@@ -38,7 +38,7 @@ if TYPE_CHECKING:
         StoreError,
     )
     from agent_memory.events.event import Event, EventPage
-    from agent_memory.importing import ImportReport, import_folder
+    from agent_memory.files.importing import ImportReport, import_folder
     from agent_memory.integrity import CheckReport, RepairReport, check_store, repair_store
     from agent_memory.memory import AgentMemory
     from agent_memory.models.chat import Message, Reply
@@ -146,7 +146,7 @@ _LAZY = {
     "Hit": "search.hits",
     "Hits": "search.hits",
     "HostedEmbedder": "models.embedder_hosted",
-    "ImportReport": "importing",
+    "ImportReport": "files.importing",
     "Insight": "cognition.insight",
     "InvalidInputError": "errors",
     "InvalidTypeError": "errors",
@@ -174,7 +174,7 @@ _LAZY = {
     "Team": "cognition.teams",
     "Version": "store.records",
     "check_store": "integrity",
-    "import_folder": "importing",
+    "import_folder": "files.importing",
     "repair_store": "integrity",
 }
 

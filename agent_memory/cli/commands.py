@@ -31,7 +31,7 @@ GROUPS = {
         "tokens": ("serving", "List or revoke the server's tokens"),
     },
     "Files": {
-        "import": ("writing", "Store the files in a folder"),
+        "import": ("files", "Store the files in a folder"),
         "backup": ("safety", "Copy the whole store, which may be in use"),
     },
     "Graph": {

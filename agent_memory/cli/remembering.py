@@ -13,7 +13,7 @@ from agent_memory.cli.searching import QUERY, search_options
 from agent_memory.cli.writing import AT, TEXT, given_text
 from agent_memory.clock import system_clock
 from agent_memory.cognition import intake
-from agent_memory.importing import read_text
+from agent_memory.files.text import read_text
 
 if TYPE_CHECKING:
     from agent_memory import Exhibit, Fact

@@ -1,6 +1,5 @@
 """Brings a folder of Markdown files into a store."""
 
-import json
 import os
 import unicodedata
 from collections.abc import Iterator
@@ -9,9 +8,10 @@ from pathlib import Path
 
 from agent_memory.documents.parser import Parser
 from agent_memory.errors import InvalidInputError
+from agent_memory.files.text import read_text
 from agent_memory.memory import AgentMemory
 from agent_memory.progress import Progress
-from agent_memory.store.keys import MAX_TEXT_BYTES, check_key, check_prefix, check_text
+from agent_memory.store.keys import check_key, check_prefix
 
 _SUFFIXES = (".md", ".markdown")
 _BATCH_FILES = 500
@@ -74,24 +74,6 @@ def import_folder(
         if progress:
             progress(done, len(paths))
     return report
-
-
-def read_text(path: Path) -> str:
-    with path.open("rb") as file:
-        return decode(file.read(MAX_TEXT_BYTES + 1))
-
-
-def decode(data: bytes) -> str:
-    """UTF-8 exactly as it is, line ends included, or UTF-16 or UTF-32."""
-    if len(data) > MAX_TEXT_BYTES:
-        raise InvalidInputError(f"text is longer than the limit of {MAX_TEXT_BYTES:,} bytes")
-    try:
-        text = data.decode(json.detect_encoding(data).removesuffix("-sig"))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InvalidInputError(f"line {line} is not valid UTF-8; save the text as UTF-8") from None
-    check_text(text)
-    return text
 
 
 def _markdown_files(root: Path, report: ImportReport) -> Iterator[Path]:

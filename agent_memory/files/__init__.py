@@ -1,0 +1,1 @@
+"""Memories as files: export to a folder of Markdown, and import of notes, records and transcripts."""
