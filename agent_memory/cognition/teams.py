@@ -3,7 +3,7 @@
 import builtins
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -106,6 +106,21 @@ class Teams(Generic[View]):
     def of(self, agent: str) -> Team | None:
         check_key(agent, "agent")
         return team_of(self._store, agent)
+
+    def restore(self, team: Team, joined: Mapping[str, datetime]) -> builtins.list[str]:
+        """Of an export, unless it is here already. Returns the agents left out for being in another team."""
+        self._refuse_agents("restore a team")
+        check_key(team.id, "a team's id")
+        check_key(team.name, "name")
+        check_text(team.description, "description", _MAX_DESCRIPTION_BYTES)
+        check_choice(team.default_visibility or "", VISIBILITIES, "default_visibility")
+        if self.get(team.id):
+            return []
+        taken = [agent for agent in joined if self.of(agent)]
+        members = (Member(team.id, agent, at) for agent, at in joined.items() if agent not in taken)
+        writes = [_setting(_MEMBERS + member.agent, member, if_seq=0) for member in members]
+        self._store.write(STORE_WIDE, [_setting(_TEAMS + team.id, team, if_seq=0), *writes])
+        return taken
 
     def oversee(self) -> View:
         """A view of this namespace that reads every audience, the private ones too."""

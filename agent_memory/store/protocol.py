@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
-from agent_memory.store.records import Changes, Replay, Revisions, Selection, Summary, Version, Write
+from agent_memory.store.records import Changes, History, Replay, Revisions, Selection, Summary, Version, Write
 
 
 class Store(Protocol):
@@ -25,6 +25,9 @@ class Store(Protocol):
 
     def summarize(self, namespace: str, key: str, summary: Summary) -> int | None:
         """Adds a summary, unless a delete, erase, revert, rival summary or `verbatim` came in between."""
+
+    def restore(self, namespace: str, histories: Sequence[History]) -> int:
+        """As `write`, for records from elsewhere. They keep their times, and get new sequence numbers."""
 
     def get(self, namespace: str, key: str, raw: bool = False) -> str | None:
         """What the key says now. Its cost does not grow with the key's history."""

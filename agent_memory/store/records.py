@@ -1,7 +1,7 @@
 """What goes into a store and what comes out of it."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -73,6 +73,22 @@ class Summary:
     seen_seq: int
     """The highest sequence number in the history that was merged."""
     note: str
+
+
+class TablePage(NamedTuple):
+    text: str
+    page: int
+    pages: int
+
+
+class History(NamedTuple):
+    """What a key is to hold, for `Store.restore`."""
+
+    key: str
+    records: Sequence[Version]
+    """In the order written, numbered from 1. A summary's `covers` are in those numbers."""
+    held: Sequence[int] = ()
+    """The sequence numbers of the first few, if the key has them already. It must have no others."""
 
 
 class Changes(NamedTuple):

@@ -53,7 +53,11 @@ def is_done(shelf: Shelf, name: str) -> bool:
 def mark_done(edit: Edit, name: str, sources: tuple[str, ...]) -> None:
     """A check reads only so much of each list, and what is done would in time crowd out the rest."""
     facts = reading.facts if (reading := edit.reading(name)) else (name,)
-    edit.save(done := Done(id=_id_of(name), sources=sources, facts=facts))
+    save(edit, Done(id=_id_of(name), sources=sources, facts=facts))
+
+
+def save(edit: Edit, done: Done) -> None:
+    edit.save(done)
     edit.restore(dict.fromkeys(_listings(edit, done)))
 
 

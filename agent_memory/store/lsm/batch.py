@@ -1,7 +1,9 @@
 """Turns writes into records, and decides whether their conditions hold. Runs under the append lock."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from agent_memory.clock import Clock, now
 from agent_memory.errors import ConflictError
@@ -11,7 +13,7 @@ from agent_memory.store.lsm.journal import Journal
 from agent_memory.store.lsm.section import item_of
 from agent_memory.store.lsm.snapshot import Snapshot
 from agent_memory.store.lsm.stored_keys import hash_key
-from agent_memory.store.records import Summary, Version, Write
+from agent_memory.store.records import History, Summary, Version, Write
 
 
 class Superseded(Exception):
@@ -64,6 +66,19 @@ class Composer:
                 key, Version(seq, "summary", now(self._clock), summary.text, covers=covers, note=summary.note)
             )
         ]
+
+    def histories(self, first_seq: int, batch: tuple[str, Sequence[History]]) -> list[record.Item]:
+        prefix, histories = batch
+        items: list[record.Item] = []
+        for name, records, held in histories:
+            key, seqs = prefix + name, [0, *held]
+            if [each.seq for each in self._read(partial(Snapshot.history, key=key))] != list(held):
+                raise ConflictError(f"{stored_keys.describe(key)} has changed")
+            for version in records[len(held) :]:
+                seqs.append(first_seq + len(items))
+                covers = version.covers and (seqs[version.covers[0]], seqs[version.covers[1]])
+                items.append(item_of(key, replace(version, seq=seqs[-1], covers=covers)))
+        return items
 
     def _check(self, key: str, if_seq: int) -> None:
         def check(snapshot: Snapshot) -> None:

@@ -25,7 +25,7 @@ from agent_memory.store.lsm.record import TEXT_SHIFT
 from agent_memory.store.lsm.scan import Wanted
 from agent_memory.store.lsm.snapshot import Snapshot
 from agent_memory.store.lsm.stored_keys import prefix_of
-from agent_memory.store.records import Changes, Replay, Revisions, Selection, Summary, Version, Write
+from agent_memory.store.records import Changes, History, Replay, Revisions, Selection, Summary, TablePage, Version, Write
 
 T = TypeVar("T")
 
@@ -99,6 +99,13 @@ class LSMEngine:
             self._begin_writing()
             return self._journal.write(self._composer.summary, (key, summary, history[-1].seq))
         return None
+
+    def restore(self, namespace: str, histories: Sequence[History]) -> int:
+        with reporting_io_errors(self.path):
+            if self._journal.is_full():
+                self._maintenance.make_room()
+            self._begin_writing()
+            return self._journal.write(self._composer.histories, (prefix_of(namespace), histories))
 
     def erase(self, namespace: str, key: str, seq: int | None = None) -> None:
         from agent_memory.store.lsm.erase import erase_ranges, erase_version  # Readers do not need NumPy.
@@ -242,6 +249,11 @@ class LSMEngine:
     def layout(self) -> dict[str, Any]:
         """Every level, table and log, for people to look at."""
         return self._read(lambda snapshot: report.layout(self._folder, snapshot))
+
+    def table_page(self, number: int, page: int) -> TablePage | None:
+        from agent_memory.store.lsm.table_pages import page_of
+
+        return self._read(lambda snapshot: page_of(self._folder, snapshot, number, page))
 
     # Housekeeping
 
