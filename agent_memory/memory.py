@@ -20,7 +20,7 @@ from agent_memory.paths import checked_path, data_dir
 from agent_memory.models.spending import Spending
 from agent_memory.progress import Progress
 from agent_memory.runtime import MECHANICAL, Owner, Runtime
-from agent_memory.store.keys import DEFAULT_NAMESPACE
+from agent_memory.store.keys import DEFAULT_NAMESPACE, DERIVED
 from agent_memory.store.lsm.filesystem import Filesystem
 from agent_memory.store.records import TablePage
 
@@ -105,9 +105,20 @@ class AgentMemory(Writing, Reading, Features):
     def _spaces_to_merge(self) -> list[str] | None:
         return None if self._is_root else self._scope.spaces()
 
-    def index(self, progress: Progress | None = None) -> int:
-        """Brings this namespace's search index up to date. `progress` gets the work done and the total."""
-        return sum(self._runtime.searcher.index(space, progress) for space in self._scope.spaces())
+    def index(self, progress: Progress | None = None, *, with_facts: bool = False) -> int:
+        """Brings this namespace's search index up to date. `progress` gets the work done and the total.
+
+        `with_facts` also indexes what was derived from it, which is otherwise left to the first search.
+        """
+        return sum(self._runtime.searcher.index(space, progress) for space in self._searched(with_facts))
+
+    def is_indexed(self, *, with_facts: bool = False) -> bool:
+        """Whether the saved index holds every write, so that a new process would embed only its query."""
+        return all(map(self._runtime.searcher.is_saved, self._searched(with_facts)))
+
+    def _searched(self, with_facts: bool) -> list[str]:
+        spaces = self._scope.spaces()
+        return [*spaces, *(DERIVED + space for space in spaces if with_facts)]
 
     def wait(self) -> None:
         """Returns when no background work is due. Raises `BackgroundError` if some has failed."""

@@ -8,7 +8,7 @@ from time import monotonic
 
 from agent_memory.errors import CursorExpiredError, ModelError
 from agent_memory.search.embedding import Embedding
-from agent_memory.search.folder import Folder
+from agent_memory.search.folder import Folder, Manifest
 from agent_memory.search.open_indexes import OpenIndexes
 from agent_memory.store import keys
 from agent_memory.store.protocol import Store
@@ -86,6 +86,15 @@ class Background:
         manifest = Folder.of(self._directory, namespace).manifest()
         if manifest is None or manifest.embedder != self._embedding.name:
             return False
+        return self._lags(namespace, manifest)
+
+    def is_saved(self, namespace: str) -> bool:
+        manifest = Folder.of(self._directory, namespace).manifest()
+        if manifest is None or manifest.embedder != self._embedding.name:
+            return not any(self._store.keys(namespace))
+        return not self._lags(namespace, manifest)
+
+    def _lags(self, namespace: str, manifest: Manifest) -> bool:
         if manifest.behind or manifest.cursor is None:
             return True
         try:

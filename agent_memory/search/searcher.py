@@ -82,6 +82,10 @@ class Searcher:
         follower = self._process().indexes.get(namespace)
         return _repairing(lambda: follower.complete(progress))
 
+    def is_saved(self, namespace: str) -> bool:
+        """Whether the index files hold every write. It loads nothing heavy."""
+        return self._process().background.is_saved(namespace)
+
     def step(self, idle: bool) -> bool:
         """Does one short slice of indexing, if any is due. Says whether it did."""
         return self._process().background.step(idle)
