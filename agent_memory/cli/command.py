@@ -129,7 +129,7 @@ def opened(
     """
     from agent_memory import AgentMemory
 
-    _check_caller(args)
+    check_caller(args)
     config = config_of(args)
     config.lsm.create &= create
     config.lsm.read_only |= read_only
@@ -149,7 +149,7 @@ def opened_for_keys(args: Namespace) -> Iterator["Lookup"]:
     from agent_memory.facade.key_reader import KeyReader
     from agent_memory.store.lsm.config import LSMConfig
 
-    _check_caller(args)
+    check_caller(args)
     settings = config_of(args).lsm if "lsm" in config_file.read(args.config) else LSMConfig()
     _choose_folder(args, settings)
     settings.create = False
@@ -157,7 +157,7 @@ def opened_for_keys(args: Namespace) -> Iterator["Lookup"]:
         yield _callers_view(args, reader)
 
 
-def _check_caller(args: Namespace) -> None:
+def check_caller(args: Namespace) -> None:
     """Before the store is opened, so that bad input does not even create one."""
     for option in ("namespace", "agent"):
         if getattr(args, option) is not None:

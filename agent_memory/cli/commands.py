@@ -26,6 +26,9 @@ GROUPS = {
         "facts": ("remembering", "List or search the facts found in memories"),
     },
     "Connect": {
+        "install": ("coding", "Give a coding agent a memory"),
+        "uninstall": ("coding", "Take it out again, and keep the memories"),
+        "recall": ("coding", "Show what a coding agent would be told for a prompt"),
         "serve": ("serving", "Serve the store over HTTP"),
         "token": ("serving", "Make a token for the server"),
         "tokens": ("serving", "List or revoke the server's tokens"),

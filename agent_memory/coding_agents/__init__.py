@@ -1,0 +1,1 @@
+"""Sets up coding agents to remember, and recalls for them before each turn."""
