@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from agent_memory.aio.memory import AsyncAgentMemory
     from agent_memory.cognition.answer import Answer, Evidence, Exhibit
     from agent_memory.cognition.catalog.entry import Entry
     from agent_memory.cognition.contradiction import Contradiction
@@ -38,7 +39,9 @@ if TYPE_CHECKING:
         StoreError,
     )
     from agent_memory.events.event import Event, EventPage
+    from agent_memory.files.exporting import ExportReport, export_folder
     from agent_memory.files.importing import ImportReport, import_folder
+    from agent_memory.files.watching import watch_folder
     from agent_memory.integrity import CheckReport, RepairReport, check_store, repair_store
     from agent_memory.memory import AgentMemory
     from agent_memory.models.chat import Message, Reply
@@ -56,6 +59,7 @@ __all__ = [
     "AgentMemory",
     "AgentMemoryError",
     "Answer",
+    "AsyncAgentMemory",
     "Audience",
     "BackgroundError",
     "BudgetError",
@@ -78,6 +82,7 @@ __all__ = [
     "EventPage",
     "Evidence",
     "Exhibit",
+    "ExportReport",
     "Fact",
     "Firing",
     "Hit",
@@ -111,14 +116,17 @@ __all__ = [
     "Team",
     "Version",
     "check_store",
+    "export_folder",
     "import_folder",
     "repair_store",
+    "watch_folder",
 ]
 
 _LAZY = {
     "AgentMemory": "memory",
     "AgentMemoryError": "errors",
     "Answer": "cognition.answer",
+    "AsyncAgentMemory": "aio.memory",
     "Audience": "store.audiences",
     "BackgroundError": "errors",
     "BudgetError": "errors",
@@ -146,6 +154,7 @@ _LAZY = {
     "Hit": "search.hits",
     "Hits": "search.hits",
     "HostedEmbedder": "models.embedder_hosted",
+    "ExportReport": "files.exporting",
     "ImportReport": "files.importing",
     "Insight": "cognition.insight",
     "InvalidInputError": "errors",
@@ -174,7 +183,9 @@ _LAZY = {
     "Team": "cognition.teams",
     "Version": "store.records",
     "check_store": "integrity",
+    "export_folder": "files.exporting",
     "import_folder": "files.importing",
+    "watch_folder": "files.watching",
     "repair_store": "integrity",
 }
 

@@ -45,20 +45,30 @@ class Events(Feature):
 
     def follow(self, cursor: str | None = None) -> Iterator[Event]:
         """Each event after `cursor`, or else after this call. It waits for more until the store is closed."""
+        return self._following(self._pages(cursor))
+
+    def _following(self, pages: Iterator[EventPage]) -> Iterator[Event]:
+        for page in pages:
+            yield from page.events
+            self._mind.parts.stopped.wait(0 if page.has_more else POLL_SECONDS)
+
+    def _pages(self, cursor: str | None = None) -> Iterator[EventPage]:
+        """A poll at each step, until the store is closed. The waiting is the caller's."""
         cursor = self.cursor() if cursor is None else cursor
         check_text(cursor, "cursor", _MAX_CURSOR_BYTES)
-        return self._following(cursor)
+        return self._polling(cursor)
 
-    def _following(self, cursor: str) -> Iterator[Event]:
-        closed, has_more = self._mind.parts.stopped, True
-        while not closed.wait(0 if has_more else POLL_SECONDS):
+    def _polling(self, cursor: str) -> Iterator[EventPage]:
+        closed = self._mind.parts.stopped
+        while not closed.is_set():
             try:
-                events, cursor, has_more = self.poll(cursor)
+                page = self.poll(cursor)
             except StoreError:
                 if closed.is_set():
                     return
                 raise
-            yield from events
+            cursor = page.cursor
+            yield page
 
     def _page_after(self, cursor: str, limit: int) -> EventPage:
         reader = Reader(self._scope, self._is_everywhere, now(self._mind.parts.clock))
