@@ -93,8 +93,8 @@ def _report(args: Namespace, changes: list[Change], last_line: str) -> Result:
     lines = []
     for change in changes:
         lines.append(f"{change.action:<6}  {change.path}")
-        if args.dry_run and change.action == "update":
-            lines += (f"    {line}" for line in change.diff().splitlines())
+        if args.dry_run and change.action != "keep":
+            lines += (f"        + {line}" for line in change.addition.splitlines())
     lines.append("This was a dry run: nothing was changed." if args.dry_run else last_line)
     files = [{"path": str(change.path), "action": change.action} for change in changes]
     return Result({"platform": args.platform, "dry_run": args.dry_run, "files": files}, "\n".join(lines))

@@ -4,7 +4,6 @@ import os
 import stat
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from difflib import unified_diff
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -18,17 +17,14 @@ class Change(NamedTuple):
     path: Path
     before: bytes | None
     after: bytes | None
+    addition: str = ""
+    """What goes into a file of the user's. A diff would show the secrets beside it."""
 
     @property
     def action(self) -> Literal["create", "update", "remove", "keep"]:
         if self.before == self.after:
             return "keep"
         return "create" if self.before is None else "remove" if self.after is None else "update"
-
-    def diff(self) -> str:
-        """With no lines of context, as settings hold secrets."""
-        before, after = ((data or b"").decode(errors="replace").splitlines() for data in self[1:])
-        return "\n".join(list(unified_diff(before, after, n=0, lineterm=""))[2:])
 
 
 def planned(path: Path, edit: Callable[[str], str], if_emptied: str = "") -> Change:

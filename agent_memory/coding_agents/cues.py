@@ -11,7 +11,7 @@ _MIN_SENTENCE_WORDS = 4
 
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|[\n\u3002]")
-_CODE_SPAN = re.compile(r"`([^`\n]{3,80})`")
+_CODE_SPAN = re.compile(r"`([^`\n]+)`")
 _WORD = re.compile(r"#?\w+(?:(?:::|[./@-])\w+)*", re.ASCII)
 _LOOKS_LIKE_CODE = re.compile(
     r"""[a-z0-9]_[a-z0-9]        # snake_case
@@ -38,7 +38,7 @@ def cues_in(prompt: str) -> Cues:
     if len(sentences) > _MAX_SENTENCES:
         sentences = sentences[: _MAX_SENTENCES // 2] + sentences[-_MAX_SENTENCES // 2 :]
     queries = [_both_ends(each.strip(), _MAX_QUERY_CHARS) for each in (prose or text, *sentences)]
-    spans = [span for span in _CODE_SPAN.findall(prose) if not span.strip().isalpha() and _WORD.search(span)]
+    spans = [span for span in _CODE_SPAN.findall(prose) if _is_telling(span)]
     words = [word for word in _WORD.findall(f"{prose}\n{text}") if len(word) <= 200]
     # A memory names `db/pool.py` or `pool.py`, where a traceback has the whole path.
     names = [
@@ -53,6 +53,11 @@ def cues_in(prompt: str) -> Cues:
 def mentions(text: str, token: str) -> bool:
     """As a whole, so that OPS-12 is not found in OPS-123."""
     return token in text and bool(re.search(rf"(?<!\w){re.escape(token)}(?!\w)", text))
+
+
+def _is_telling(span: str) -> bool:
+    """A plain word is as common in backticks as out of them."""
+    return 3 <= len(span) <= 80 and not span.strip().isalpha() and any(map(str.isalpha, span))
 
 
 def _both_ends(text: str, max_chars: int) -> str:

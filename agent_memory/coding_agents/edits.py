@@ -37,7 +37,8 @@ def instructions(text: str, platform: str, block: str | None) -> str:
         return before + marked + after
     if not after:
         return before.removesuffix(newline).removesuffix(newline)
-    return re.sub(r"(?<=\n)\r?\n\Z", "", before) + re.sub(r"\A\r?\n", "", after)
+    after = re.sub(r"\A\r?\n", "", after)
+    return re.sub(r"(?<=\n)\r?\n\Z", "", before) + after if before else after.removeprefix(newline)
 
 
 def hook(text: str, event: str, handler: dict[str, Any] | None, allows_comments: bool) -> str:

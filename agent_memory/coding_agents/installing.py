@@ -96,13 +96,13 @@ def _changes(name: str, texts: _Texts | None) -> Iterator[Change]:
         block = texts.filled("instructions.md") if texts and is_read else None
         change = planned(each, partial(edits.instructions, platform=name, block=block))
         if block or change.action != "keep":
-            yield change
+            yield change._replace(addition=block or "")
     if file := platform.hook_file:
         handler = texts.handler(file) if texts else None
         edit = partial(edits.hook, event=file.event, handler=handler, allows_comments=file.allows_comments)
         change = planned(folder / file.name, edit, if_emptied="{}\n")
         if handler or change.action != "keep":
-            yield change
+            yield change._replace(addition=f"{file.event}: {handler['command']}" if handler else "")
 
 
 def _folder_of(platform: Platform) -> Path:

@@ -22,6 +22,8 @@ _SPARE_HITS = 5
 _MIN_SCORE = 0.5
 _MIN_SIMILARITY = 0.3
 """Scores compare hits with each other, so one good hit lifts unrelated ones past `_MIN_SCORE`."""
+_SURE_SIMILARITY = 0.4
+"""With a word in common, this is enough. Scores are made for questions, and a task says much besides."""
 _TOKEN_LOG_ODDS, _FOLDER_LOG_ODDS = 2.0, 0.5
 
 _CONTROL = re.compile(
@@ -73,8 +75,14 @@ def _candidates(memory: AgentMemory, namespaces: Sequence[str], cues: Cues, dept
         for hit in memory.search(query, depth, namespaces=namespaces):
             if any(mentions(f"{hit.key}\n{hit.passage}", token) for token in cues.tokens):
                 yield hit.plus("token in the prompt", _TOKEN_LOG_ODDS)
-            elif query in cues.queries and hit.score >= _MIN_SCORE and hit.similarity >= _MIN_SIMILARITY:
+            elif query in cues.queries and _is_on_the_subject(hit):
                 yield hit
+
+
+def _is_on_the_subject(hit: Hit) -> bool:
+    if hit.similarity >= _SURE_SIMILARITY and hit.why.get("keywords", 0) > 0:
+        return True
+    return hit.score >= _MIN_SCORE and hit.similarity >= _MIN_SIMILARITY
 
 
 def _inert(text: str) -> str:
