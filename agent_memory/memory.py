@@ -1,7 +1,7 @@
 """`AgentMemory`: opening a store, and its housekeeping. The rest of its methods are in `facade/`."""
 
 import os
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from agent_memory.checks import check_count
 from agent_memory.clock import Clock, system_clock
@@ -16,16 +16,13 @@ from agent_memory.facade.writing import Writing
 from agent_memory.models.chat import Chat, Model
 from agent_memory.models.embedder import Embedder
 from agent_memory.models.rerankers import Reranker
-from agent_memory.paths import checked_path, data_dir
 from agent_memory.models.spending import Spending
+from agent_memory.paths import checked_path, data_dir
 from agent_memory.progress import Progress
 from agent_memory.runtime import MECHANICAL, Owner, Runtime
 from agent_memory.store.keys import DEFAULT_NAMESPACE, DERIVED
 from agent_memory.store.lsm.filesystem import Filesystem
 from agent_memory.store.records import TablePage
-
-if TYPE_CHECKING:
-    pass
 
 
 class AgentMemory(Writing, Reading, Features):

@@ -1,41 +1,40 @@
 """Commands on the heartbeat and on schedules."""
 
-import shlex
-import sys
 import time
-from argparse import Namespace
+from argparse import BooleanOptionalAction, Namespace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from agent_memory import InvalidInputError, plain
 from agent_memory.cli import output
-from agent_memory.cli.command import CHAT, KEY, NotFoundError, Result, argument, command, opened
+from agent_memory.cli.command import CHAT, KEY, TIME_ZONE, NotFoundError, Result, argument, command, opened
 from agent_memory.cognition.config import AUTONOMIES
 
 if TYPE_CHECKING:
     from agent_memory import Decision, Schedule
-
-_TIME_ZONE = argument("--time-zone", metavar="ZONE", help="such as Europe/Oslo (default: this machine's)")
 
 
 @command(
     "heartbeat",
     argument("--dry-run", action="store_true", help="record nothing, and call no model"),
     argument("--watch", metavar="SECONDS", type=float, help="keep beating, and print each decision to act"),
-    argument("--autonomy", choices=AUTONOMIES),
-    _TIME_ZONE,
+    argument("--autonomy", choices=AUTONOMIES, help="how readily it speaks up"),
+    argument("--in-conversation", action=BooleanOptionalAction, help="whether the user is talking now"),
+    argument("--deadline-hours", metavar="HOURS", type=float, help="how far ahead a deadline counts"),
+    TIME_ZONE,
     *CHAT,
 )
 def heartbeat(args: Namespace) -> Result:
     """Show what deserves attention, and whether to say so now."""
-    options = {"autonomy": args.autonomy, "time_zone": args.time_zone}
+    options = {
+        name: getattr(args, name) for name in ("autonomy", "time_zone", "in_conversation", "deadline_hours")
+    }
     if args.watch is not None and (args.dry_run or not 0 < args.watch < 1e9):
         raise InvalidInputError("--watch takes a positive number of seconds, and no --dry-run")
     with opened(args, reads_all=True, uses_models=args.watch is not None) as memory:
         while args.watch is not None:
             if (decision := memory.heartbeat.beat(**options)).should_act:
-                text = plain.to_json(_data(decision), indent=None) if args.json else _text(decision) + "\n"
-                print(output.harmless(text) if sys.stdout.isatty() else text, flush=True)
+                output.show_json(_data(decision)) if args.json else output.show(_text(decision) + "\n\n")
             time.sleep(args.watch)
         decision = memory.heartbeat.check(**options) if args.dry_run else memory.heartbeat.beat(**options)
     return Result(_data(decision), _text(decision))
@@ -48,7 +47,7 @@ def _data(decision: "Decision") -> dict[str, Any]:
 def _text(decision: "Decision") -> str:
     lines = [f"{'Act' if decision.should_act else 'Wait'} ({decision.reason}): {decision.explanation}."]
     lines += [output.indent(decision.message)] if decision.message else []
-    lines += (f"To acknowledge: agent-memory ack {shlex.quote(firing.id)}" for firing in decision.firings)
+    lines += (f"To acknowledge: agent-memory ack {output.quoted(firing.id)}" for firing in decision.firings)
     rows = [[each.tier, each.kind, each.text] for each in decision.signals if each not in decision.raised]
     return "\n".join([*lines, *(["", output.table(["TIER", "NOT RAISED", "SIGNAL"], rows)] if rows else [])])
 
@@ -66,7 +65,7 @@ def done(args: Namespace) -> Result:
     "schedule",
     argument("reminder", metavar="TEXT"),
     argument("when", metavar="WHEN", help='such as "0 9 * * 1-5", cron:daily:09:00 or 2026-03-01T09:00'),
-    _TIME_ZONE,
+    TIME_ZONE,
     argument("--key", help="by default a new one"),
 )
 def schedule(args: Namespace) -> Result:
@@ -80,23 +79,27 @@ def schedule(args: Namespace) -> Result:
         )
 
 
-@command("schedules")
+@command(
+    "schedules", argument("--due", action="store_true", help="list the firings that wait for `ack` instead")
+)
 def schedules(args: Namespace) -> Result:
     """List the reminders that will fire, the soonest first."""
     with opened(args, reads_all=True) as memory:
+        if args.due:
+            due = memory.schedules.due()
+            waiting = [[each.id, output.moment(each.due_at), output.brief(each.text)] for each in due]
+            return Result({"firings": due}, output.table(["ID", "DUE", "TEXT"], waiting))
         found = memory.schedules.list()
-    rows = [
-        [each.key, _next(each), each.when, each.time_zone, " ".join(each.text.split())[:60]] for each in found
-    ]
+    rows = [[each.key, _next(each), each.when, each.time_zone, output.brief(each.text)] for each in found]
     return Result({"schedules": found}, output.table(["KEY", "NEXT", "WHEN", "ZONE", "TEXT"], rows))
 
 
 @command(
     "reschedule",
     KEY,
-    argument("--when"),
-    argument("--text", dest="reminder", metavar="TEXT"),
-    _TIME_ZONE,
+    argument("--when", help="a new time, as for `schedule`"),
+    argument("--text", dest="reminder", metavar="TEXT", help="a new text"),
+    TIME_ZONE,
     argument("--snooze", metavar="MINUTES", type=int, help="hold back its next firing instead"),
     argument("--cancel", action="store_true", help="end it instead"),
 )

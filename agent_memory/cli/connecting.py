@@ -27,6 +27,27 @@ def profile(args: Namespace) -> Result:
         return Result(plain.fields_in(found) | {"edges": memory.graph.edges(args.name)}, found.text)
 
 
+@command("edges", _NAME, argument("--history", action="store_true", help="also those that no longer hold"))
+def edges(args: Namespace) -> Result:
+    """List an entity's relations, the strongest first."""
+    with opened(args, reads_all=True) as memory:
+        _check_known(memory, args.name)
+        found = memory.graph.edges(args.name, history=args.history)
+    rows = [
+        [
+            e.relation,
+            e.object,
+            f"{e.strength:.2f}",
+            "yes" if e.is_current else "no",
+            ", ".join(e.evidence[:3]),
+        ]
+        for e in found
+    ]
+    return Result(
+        {"edges": found}, output.table(["RELATION", "OBJECT", "STRENGTH", "HOLDS", "EVIDENCE"], rows)
+    )
+
+
 @command(
     "neighbours",
     _NAME,
@@ -56,10 +77,10 @@ def path(args: Namespace) -> Result:
     """Explain how two entities are connected."""
     with opened(args, reads_all=True) as memory:
         _check_known(memory, args.name, args.other)
-        if (edges := memory.graph.path(args.name, args.other, args.hops)) is None:
+        if (steps := memory.graph.path(args.name, args.other, args.hops)) is None:
             raise NotFoundError(f"nothing connects them within {output.count(args.hops, 'hop')}")
         explanation = memory.graph.explain(args.name, args.other, args.hops) or ""
-    return Result({"path": edges, "explanation": explanation}, explanation)
+    return Result({"path": steps, "explanation": explanation}, explanation)
 
 
 @command(

@@ -50,7 +50,7 @@ def _run(argv: Sequence[str]) -> int:
 
 def _report(error: Exception, as_json: bool) -> None:
     message = " ".join(str(error).splitlines())
-    print(output.harmless(f"agent-memory: {message}"), file=sys.stderr)
+    output.remark(f"agent-memory: {message}")
     if as_json:
         output.show_json({"error": {"type": type(error).__name__, "message": message}})
 

@@ -37,6 +37,18 @@ def show_json(data: object, indent: int | None = None) -> None:
     show(_TERMINAL_CONTROL.sub(lambda control: f"\\u{ord(control[0]):04x}", plain.to_json(data, indent)))
 
 
+def remark(text: str) -> None:
+    """On standard error, so that it stays out of a pipe."""
+    print(harmless(text), file=sys.stderr)
+
+
+def quoted(word: str) -> str:
+    """For a command line that the reader may paste."""
+    import shlex
+
+    return shlex.quote(word)
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -95,14 +107,22 @@ def _width(text: str) -> int:
 def outline(data: Mapping[str, Any], depth: int = 0) -> str:
     lines = []
     for name, value in data.items():
-        label = "  " * depth + name.replace("_", " ")
+        label = "  " * depth + str(name).replace("_", " ")
         if isinstance(value, Mapping) and value:
             lines += [label, outline(value, depth + 1)]
-        elif value in (None, [], {}):
-            lines.append(f"{label:<28}none")
         else:
-            lines.append(f"{label:<28}{f'{value:,}' if type(value) is int else value}")
+            lines.append(f"{label:<27} {_value(value)}")
     return "\n".join(lines)
+
+
+def _value(value: Any) -> str:
+    if value in (None, [], (), {}):
+        return "none"
+    if type(value) in (list, tuple):
+        return ", ".join(map(_value, value))
+    if type(value) in (int, float):
+        return f"{round(value, 3):,}"
+    return moment(value) if getattr(value, "tzname", str)() == "UTC" else _cell(value)
 
 
 def version_text(version: "Version") -> str:

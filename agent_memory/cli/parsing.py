@@ -1,6 +1,6 @@
 """Reads the command line. Only the chosen command is imported, and only its parser is built."""
 
-from argparse import ArgumentParser, HelpFormatter, Namespace, RawDescriptionHelpFormatter
+from argparse import Action, ArgumentParser, HelpFormatter, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
@@ -44,11 +44,19 @@ class Parser(ArgumentParser):
 def parse(argv: Sequence[str]) -> Namespace:
     name, words = _parted(argv)
     if name is None:
-        _top_parser().parse_args([*words, "--help"])
-    command = loaded(name or "")
+        _without_a_command(words)
+    command = loaded(name)
     parser = Parser(f"{PROGRAM} {name}", description=command.run.__doc__)
-    add_arguments(parser, command)
-    args, extra = parser.parse_known_args(words)
+    own = add_arguments(parser, command)[: len(command.arguments)]
+    usage = parser.formatter_class(prog=parser.prog)
+    usage.add_usage(None, [action for action in own if not action.option_strings], [], prefix="")
+    parser.usage = f"{usage.format_help().strip()} [OPTIONS]"
+    try:
+        args, extra = parser.parse_known_args(words)
+    except InvalidInputError as error:
+        if "--project" in words[:-1] and "required" in str(error):
+            raise InvalidInputError(f"{error} Before a word that is no folder, write `--project .`") from None
+        raise
     args.run, args.takes_chat = command.run, CHAT[0] in command.arguments
     # argparse gives up on an optional TEXT once an option has come between it and KEY.
     text = (
@@ -69,12 +77,12 @@ def loaded(name: str) -> Command:
     return next(each for each in vars(module).values() if isinstance(each, Command) and each.name == name)
 
 
-def add_arguments(parser: ArgumentParser, command: Command | None) -> None:
-    for flags, options in command.arguments if command else ():
-        parser.add_argument(*flags, **options)
+def add_arguments(parser: ArgumentParser, command: Command | None) -> list[Action]:
+    own = [
+        parser.add_argument(*flags, **options) for flags, options in (command.arguments if command else ())
+    ]
     shared = parser.add_argument_group("options of every command")
-    for flags, options in SHARED:
-        shared.add_argument(*flags, **options)
+    return own + [shared.add_argument(*flags, **options) for flags, options in SHARED]
 
 
 def _parted(argv: Sequence[str]) -> tuple[str | None, list[str]]:
@@ -83,6 +91,8 @@ def _parted(argv: Sequence[str]) -> tuple[str | None, list[str]]:
         before = argv[index - 1] if index else ""
         if before in _TAKE_A_VALUE or word.startswith("-"):
             continue
+        if word == "help" and before != "--project":
+            return _parted([*argv[:index], *argv[index + 1 :], "--help"])
         if word in MODULES:
             leading = [*argv[:index], *["."] * (before == "--project")]
             return word, [*leading, *argv[index + 1 :]]
@@ -97,7 +107,8 @@ def _hint(word: str) -> str:
     return "".join(f" Did you mean `{name}`?" for name in get_close_matches(word, MODULES, n=1))
 
 
-def _top_parser() -> ArgumentParser:
+def _without_a_command(words: list[str]) -> NoReturn:
+    """Prints the help or the version, and exits."""
     lines = ["Long-term memory for AI agents, stored as Markdown."]
     for title, group in GROUPS.items():
         lines += ["", f"{title}:", *(f"  {name:<16}{summary}" for name, (_, summary) in group.items())]
@@ -108,8 +119,14 @@ def _top_parser() -> ArgumentParser:
         description="\n".join(lines),
         epilog=f"`{PROGRAM} COMMAND --help` shows a command's own options.",
     )
+    parser.add_argument("--version", action="store_true", help="print the version and exit")
     add_arguments(parser, None)
-    return parser
+    if parser.parse_args(words or ["--help"]).version:
+        from importlib.metadata import version
+
+        print(PROGRAM, version(PROGRAM))
+        parser.exit()
+    parser.error("give a command")
 
 
 def _namespace_of_project(args: Namespace) -> str:

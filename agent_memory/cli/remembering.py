@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from agent_memory import BackgroundError, InvalidInputError, plain
 from agent_memory.cli import output
-from agent_memory.cli.command import CHAT, Result, argument, command, opened
+from agent_memory.cli.command import CHAT, META, TIME_ZONE, NotFoundError, Result, argument, command, opened
 from agent_memory.cli.fields import fields_of
-from agent_memory.cli.searching import QUERY, search_options
+from agent_memory.cli.searching import QUERY, query_of, search_options
 from agent_memory.cli.writing import AT, TEXT, given_text
-from agent_memory.clock import system_clock
+from agent_memory.clock import system_clock, zone_called
 from agent_memory.cognition import intake
 from agent_memory.files.text import read_text
 
@@ -32,7 +32,8 @@ _FORMATS_BY_SUFFIX = {".md": "markdown", ".json": "json", ".yaml": "yaml", ".yml
     argument("--session", help="the conversation that it belongs to"),
     argument("--speaker", help="who said it"),
     AT,
-    argument("--meta", metavar="FIELD=VALUE", action="append", help="a front matter field; may be repeated"),
+    TIME_ZONE,
+    META,
     argument("--no-wait", action="store_true", help="leave finding its facts to the next process"),
     *CHAT,
 )
@@ -45,10 +46,11 @@ def remember(args: Namespace) -> Result:
         "speaker": args.speaker,
         "format": format,
     }
+    zone = None if args.time_zone is None else zone_called(args.time_zone)
     # Before the store is opened, so that bad input does not even create one.
-    intake.writes_of(system_clock, content, args.key, args.at, intake.fields_of(**options))
+    intake.writes_of(system_clock, content, args.key, args.at, intake.fields_of(**options), zone)
     with opened(args, create=True, uses_models=not args.no_wait) as memory:
-        keys = memory.remember(content, key=args.key, at=args.at, **options)
+        keys = memory.remember(content, key=args.key, at=args.at, time_zone=args.time_zone, **options)
         lines = [
             f"Remembered {keys[0]}."
             if len(keys) == 1
@@ -60,7 +62,8 @@ def remember(args: Namespace) -> Result:
             memory.facts.catch_up(progress)
         try:
             if (status := memory.stats()["cognition"])["model"]:
-                memory.wait()
+                with output.working("Asking the model"):
+                    memory.wait()
         except BackgroundError as error:
             lines.append(f"The model has yet to read it: {error.__cause__}")
         lines += filter(None, [status["delayed_by"] or memory.stats()["cognition"]["delayed_by"]])
@@ -97,14 +100,25 @@ def _content(args: Namespace) -> tuple[Any, Any]:
     argument("--type", help="only those of this type"),
     argument("--history", action="store_true", help="also the repeated, superseded, expired and archived"),
     argument("--limit", type=int, default=10, help="the most to find for a QUERY (default: 10)"),
+    argument("--id", help="only the fact with this id"),
+    argument("--faults", action="store_true", help="list the memories that could not be read instead"),
 )
 def facts(args: Namespace) -> Result:
     """List or search the facts that were found in memories."""
     if args.query and (args.source or args.type or args.history):
         raise InvalidInputError("give a QUERY or --source, --type and --history, not both")
+    if (args.id is not None or args.faults) and (args.query or args.type or args.history):
+        raise InvalidInputError("--id and --faults take no QUERY, --type or --history")
     with opened(args, reads_all=True) as memory:
-        if args.query:
-            found = memory.facts.search(" ".join(args.query), args.limit)
+        if args.faults:
+            faults = memory.facts.faults(args.source)
+            return Result({"faults": faults}, output.table(["KEY", "FAULT"], faults.items()))
+        if args.id is not None:
+            if (fact := memory.facts.get(args.id)) is None:
+                raise NotFoundError(f"there is no fact {args.id!r}")
+            found = [fact]
+        elif args.query:
+            found = memory.facts.search(query_of(args), args.limit)
         else:
             found = memory.facts.list(source=args.source, type=args.type, history=args.history)
     return Result({"facts": found}, "\n".join(map(fact_text, found)) or "No facts.")
@@ -128,9 +142,9 @@ def fact_text(fact: "Fact") -> str:
 )
 def ask(args: Namespace) -> Result:
     """Answer a question from the memories, with citations."""
-    options = search_options(args)
-    with opened(args) as memory:
-        answer = memory.ask(" ".join(args.query), args.limit, **options)
+    query, options = query_of(args), search_options(args)
+    with opened(args) as memory, output.working("Searching"):
+        answer = memory.ask(query, args.limit, **options)
     shows_all = args.evidence or answer.abstained
     paragraphs = [
         answer.text or f"No answer: {answer.note}.",

@@ -4,10 +4,14 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from agent_memory import AgentMemory, InvalidInputError, SemanticCompactor, config_file, plain
+from agent_memory import InvalidInputError, SemanticCompactor, config_file, plain
 from agent_memory.cli import output
 from agent_memory.cli.command import CHAT, NotFoundError, Result, argument, command, compactor_of, opened
+
+if TYPE_CHECKING:
+    from agent_memory.server.access import Service
 
 _MIB = 1024 * 1024
 _MAX_WORKERS = 256
@@ -27,6 +31,7 @@ _MAX_WORKERS = 256
 )
 def serve(args: Namespace) -> Result:
     """Serve the store over HTTP, until SIGTERM or Ctrl-C."""
+    from agent_memory.server import inspector
     from agent_memory.server.app import create_app
     from agent_memory.server.main_token import main_token
     from agent_memory.server.running import Server, is_loopback, listen, url_of
@@ -36,6 +41,8 @@ def serve(args: Namespace) -> Result:
         raise InvalidInputError(
             "serve takes no --namespace or --agent. `agent-memory token` sets such limits."
         )
+    if args.oversee or args.audience is not None:
+        raise InvalidInputError("serve takes no --oversee or --audience. Each request says who calls.")
     if args.max_body < 1:
         raise InvalidInputError("--max-body must be at least 1")
     if not 1 <= args.workers <= _MAX_WORKERS:
@@ -43,20 +50,26 @@ def serve(args: Namespace) -> Result:
     default_file = config_file.folder() / "token"
     secret, source = main_token(Path(args.token_file or default_file).expanduser())
 
-    def run(on_start: Callable[[AgentMemory], object]) -> None:
+    def run(on_start: Callable[["Service"], object]) -> None:
         compactor = (compactor_of(args) or SemanticCompactor(provider="local")) if args.merge else None
         with opened(args, create=True, compactor=compactor, uses_models=True) as memory:
             sites = {"hosts": args.allow_host, "origins": args.allow_origin}
             app = create_app(memory, secret, max_body_bytes=args.max_body * _MIB, **sites)
-            Server(app).run_until_signalled(listener, lambda: on_start(memory))
+            Server(app).run_until_signalled(listener, lambda: on_start(app.state.service))
 
-    def announce(memory: AgentMemory) -> None:
+    def announce(service: "Service") -> None:
         begin_workers()
         if not is_loopback(listener):
             print("Other machines can connect, and nothing is encrypted. Use a TLS proxy.", file=sys.stderr)
-        url = url_of(listener)
-        data = {"url": url, "store": memory.path, "token_from": source}
+        memory, url = service.memory, url_of(listener)
+        data = {
+            "url": url,
+            "store": memory.path,
+            "token_from": source,
+            "inspector": inspector.link(service, url),
+        }
         text = f"Serving {memory.path} at {url}, with docs at {url}/docs. The token is in {source}."
+        text += f"\nInspector: {data['inspector']}"
         print(plain.to_json(data, None) if args.json else text, flush=True)
 
     with (
@@ -78,8 +91,8 @@ def token(args: Namespace) -> Result:
 
     if args.unlimited == (args.namespace is not None or args.agent is not None):
         raise InvalidInputError("give --namespace, --agent or both, or else --unlimited")
-    if args.visibility is not None:
-        raise InvalidInputError("a token cannot be limited to a visibility")
+    if (args.visibility, args.audience) != (None, None):
+        raise InvalidInputError("a token cannot be limited to a visibility or an audience")
     with opened(args, create=True) as memory:
         secret, grant = Tokens(memory).create(args.namespace, args.agent, args.label)
     return Result({"token": secret, **plain.fields_in(grant)}, secret)

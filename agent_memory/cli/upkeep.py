@@ -61,17 +61,31 @@ def _dry_run(args: Namespace) -> Result:
 def maintain(args: Namespace) -> Result:
     """Do all background work that is due: facts, dreams, decay, merges, flushes, compaction and indexing."""
     with opened(args, compactor=compactor_of(args), uses_models=True) as memory:
-        memory.wait()
+        with output.working("Catching up"):
+            memory.wait()
         views = [] if args.no_index else [memory]
         if views and args.namespace is None:
             views += map(memory.namespace, memory.namespaces())
-        views = [view.teams.oversee() for view in views] if args.agent is None else views
+        views = (
+            [view.teams.oversee() for view in views]
+            if args.agent is None and args.audience is None
+            else views
+        )
         with output.progress_bar("Indexing", "key") as progress:
             indexed = sum(view.index(progress) for view in views)
         merging = memory.stats()["compaction"]
     text = f"Merged {output.count(merging['merges'], 'key')}, and indexed {output.count(indexed, 'key')}."
     data = {"merged": merging["merges"], "backlog": merging["backlog"], "indexed": indexed}
     return Result(data, text + (_merging_remark(merging) if merging["backlog"] else ""))
+
+
+@command("flush")
+def flush(args: Namespace) -> Result:
+    """Write the log out as a Markdown table. Writes are safe without it."""
+    with opened(args) as memory, output.working("Flushing"):
+        memory.flush()
+        tables = len(memory.inspect()["tables"])
+    return Result({"tables": tables}, f"The store now has {output.count(tables, 'table')}.")
 
 
 @command("stats")
@@ -106,4 +120,5 @@ def inspect(args: Namespace) -> Result:
 
 def _bound(bound: dict[str, str]) -> str:
     key = bound["key"].strip("\t")
-    return f"[{bound['namespace']}] {key}" if bound["namespace"] else key
+    space = " ".join(bound["namespace"].split()).removeprefix(": ")
+    return f"[{space}] {key}" if space else key

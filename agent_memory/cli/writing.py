@@ -1,5 +1,6 @@
 """Commands that change memories."""
 
+import json
 import sys
 from argparse import BooleanOptionalAction, Namespace
 from contextlib import suppress
@@ -7,10 +8,10 @@ from typing import Any
 
 from agent_memory import CorruptionError, InvalidInputError
 from agent_memory.cli import output
-from agent_memory.cli.command import KEY, NotFoundError, Result, argument, command, opened
+from agent_memory.cli.command import KEY, META, NotFoundError, Result, argument, command, opened
 from agent_memory.cli.fields import fields_of
 from agent_memory.clock import system_clock
-from agent_memory.facade.arguments import write_of
+from agent_memory.facade.arguments import write_of, writes_of
 from agent_memory.files.text import decode
 from agent_memory.store.keys import MAX_TEXT_BYTES
 
@@ -23,7 +24,7 @@ AT = argument("--at", metavar="TIME", help="when the text became true, in ISO 86
     KEY,
     TEXT,
     AT,
-    argument("--meta", metavar="FIELD=VALUE", action="append", help="a front matter field; may be repeated"),
+    META,
     argument("--verbatim", action=BooleanOptionalAction, help="exempt the key from merging"),
     argument(
         "--if-seq", metavar="SEQ", type=int, help="only if unchanged since this version (0: only if new)"
@@ -44,6 +45,28 @@ def append(args: Namespace) -> Result:
     with opened(args, create=True) as memory:
         seq = memory.append(args.key, text, at=args.at)
     return Result({"key": args.key, "seq": seq}, f"Appended to {args.key} as #{seq}.")
+
+
+@command("put-many")
+def put_many(args: Namespace) -> Result:
+    """Store all of the JSON lines on standard input, or none.
+
+    Each has "key" and "text", and may have "metadata", "at", "verbatim" and "if_seq".
+    """
+    if sys.stdin.isatty():
+        raise InvalidInputError("pipe JSON lines to standard input")
+    items = []
+    for number, line in enumerate(sys.stdin.buffer, 1):
+        try:
+            items += [json.loads(line)] if line.strip() else []
+        except (ValueError, RecursionError) as error:
+            raise InvalidInputError(f"line {number} is not JSON: {getattr(error, 'msg', error)}") from None
+    if not items:
+        raise InvalidInputError("standard input is empty")
+    writes_of(system_clock, items)  # So that bad input does not even create a store.
+    with opened(args, create=True) as memory, output.working("Storing"):
+        seqs = memory.put_many(items)
+    return Result({"seqs": seqs}, f"Stored {output.count(len(seqs), 'version')}.")
 
 
 def _checked_text(args: Namespace, metadata: dict[str, Any] | None = None, if_seq: int | None = None) -> str:
@@ -95,7 +118,7 @@ def erase(args: Namespace) -> Result:
         args.seq is not None and not args.key
     ):
         raise InvalidInputError("give one of KEY, KEY --seq SEQ, --prefix PREFIX and --all")
-    with opened(args) as memory:
+    with opened(args) as memory, output.working("Erasing"):
         # Counted so that a mistyped name shows. Erasing still runs: deleted keys leave bytes too.
         if args.key is None:
             found = sum(1 for _ in memory.keys(args.prefix or ""))

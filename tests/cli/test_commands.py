@@ -10,7 +10,6 @@ from agent_memory import AgentMemory
 from agent_memory.cli.commands import MODULES
 from agent_memory.cli.parsing import loaded
 
-COMMANDS = [loaded(name) for name in MODULES]
 ROOT = Path(__file__).parents[2]
 
 
@@ -165,8 +164,8 @@ def test_backup_check_and_repair(run, folder, tmp_path):
 
 
 def test_every_command_is_documented():
-    manual = (ROOT / "docs/cli.md").read_text()
-    for name, _, arguments in COMMANDS:
+    manual = (ROOT / "docs/cli.md").read_text().partition("## Coming from Karta")[0]
+    for name, _, arguments in map(loaded, MODULES):
         [row] = [line for line in manual.splitlines() if re.match(rf"\| `{name}[ `]", line)]
         assert all(flags[0] in row for flags, _ in arguments if flags[0].startswith("--"))
 
