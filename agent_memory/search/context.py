@@ -1,6 +1,7 @@
 """Packs hits into dated, cited text for a prompt."""
 
 from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 
 from agent_memory.search import front_matter
 from agent_memory.search.hits import Hit, Hits
@@ -63,16 +64,32 @@ def _whole_text(hit: Hit) -> str | None:
     return hit.merged or (body if len(body) <= _MAX_WHOLE_CHARS else None)
 
 
+def fullest_view(hit: Hit) -> tuple[datetime, list[str], str]:
+    """`fullest_text`, after its date and the remarks that go with it."""
+    if (text := _whole_text(hit)) is None:
+        return _passage_view(hit)
+    merged = [f"merged with {' and '.join(hit.duplicates)}"] if hit.merged else []
+    return hit.updated, [*_remarks_on(hit), *merged], text
+
+
+def _passage_view(hit: Hit) -> tuple[datetime, list[str], str]:
+    return (
+        hit.at,
+        [*_remarks_on(hit), "excerpt" if hit.passage in hit.text else "an earlier version"],
+        hit.passage,
+    )
+
+
+def _remarks_on(hit: Hit) -> list[str]:
+    speaker = [" ".join(str(hit.metadata["speaker"]).split())[:60]] if hit.metadata.get("speaker") else []
+    return speaker + warnings_on(hit)
+
+
 def _ways_to_show(hit: Hit, may_cut: bool) -> Iterator[tuple[list[str], str]]:
     """The longest first."""
-    remarks = [" ".join(str(hit.metadata["speaker"]).split())[:60]] if hit.metadata.get("speaker") else []
-    remarks += warnings_on(hit)
     notes = "".join(f"\n({note})" for note in notes_on(hit))
-    if (text := _whole_text(hit)) is not None:
-        merged = [f"merged with {' and '.join(hit.duplicates)}"] if hit.merged else []
-        yield [str(hit.updated.date()), *remarks, *merged], text + notes
-    remarks = [str(hit.at.date()), *remarks, "excerpt" if hit.passage in hit.text else "an earlier version"]
-    passage = hit.passage
-    yield remarks, passage + notes
-    while may_cut and len(passage := passage[: len(passage) * 3 // 4]) >= _MIN_CUT_CHARS:
-        yield remarks, f"{passage}…"
+    for view in (fullest_view, _passage_view):
+        at, remarks, text = view(hit)
+        yield [str(at.date()), *remarks], text + notes
+    while may_cut and len(text := text[: len(text) * 3 // 4]) >= _MIN_CUT_CHARS:
+        yield [str(at.date()), *remarks], f"{text}…"

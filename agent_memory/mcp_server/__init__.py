@@ -1,0 +1,1 @@
+"""The store as tools for a model, over the Model Context Protocol."""
