@@ -15,6 +15,7 @@ from agent_memory.compaction.lane import MergeLane
 from agent_memory.config import Config
 from agent_memory.errors import InvalidInputError
 from agent_memory.models.chat import Chat, Model
+from agent_memory.models.config import RERANK
 from agent_memory.models.embedder import Embedder
 from agent_memory.models.for_cognition import ChatModels
 from agent_memory.models.for_search import embedder_in, reranker_in
@@ -84,6 +85,7 @@ class Runtime:
                 ChatModels(config.models, self._chat, compactor.model if compactor else None),
                 lambda: self.merges.budget,
                 threading.Event(),
+                self._read_soon,
             )
         )
         lanes = [
@@ -120,7 +122,7 @@ class Runtime:
         if not self._is_reranker_chosen:  # Not before a search, which alone should fail for want of its key.
             self._reranker, self._is_reranker_chosen = reranker_in(self._config.models), True
         if isinstance(self._reranker, ChatReranker):
-            return self._reranker.metered_by(lambda chat: self.merges.budget.metered(chat, namespace))
+            return self._reranker.metered_by(lambda chat: self.merges.budget.metered(chat, namespace, RERANK))
         return self._reranker
 
     def start_background(self, wakes: bool = True) -> None:
@@ -135,6 +137,10 @@ class Runtime:
         self.store.backup(target)
         with reporting_io_errors(target):
             upkeep.copy(Path(self.store.path, INDEX_FOLDER), Path(target, INDEX_FOLDER))
+
+    def _read_soon(self, space: str) -> None:
+        self.cognition.follow(space)
+        self.start_background()
 
     def _maintain(self, idle: bool) -> bool:
         if self._owner() is None:

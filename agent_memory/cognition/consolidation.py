@@ -52,7 +52,7 @@ def merge(mind: Mind, shelf: Shelf, keys: Sequence[str]) -> Insight | None:
         if model
         else SemanticCompactor(provider="local")
     )
-    metered = partial(mind.parts.budget().metered, namespace=shelf.namespace)
+    metered = partial(mind.parts.budget().metered, namespace=shelf.namespace, purpose=MERGE)
     if (merged := compactor.merge(sources[0].key, versions, mind.parts.compaction, metered)) is None:
         return None
     members = tuple(source.key for source in sources)

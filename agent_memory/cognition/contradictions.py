@@ -1,5 +1,6 @@
 """`memory.contradictions`: facts that cannot both be true, and what to do about them."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
@@ -26,6 +27,12 @@ class Contradictions(Feature):
         if entity is not None:
             check_key(entity, "entity")
         return listed(self._shelf(), status, entity)
+
+    def newest(self) -> Iterator[Contradiction]:
+        """The open ones, the newest first. It reads only as far as you do."""
+        shelf = self._shelf()
+        found = (_current(shelf, id) for id in shelf.targets("unsettled"))
+        return (each for each in found if each and each.status == "open")
 
     def get(self, id: str) -> Contradiction | None:
         return _current(self._shelf(), id)

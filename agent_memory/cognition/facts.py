@@ -2,14 +2,22 @@
 
 import builtins
 from itertools import islice
+from typing import NamedTuple
 
 from agent_memory.checks import check_choice, check_count
-from agent_memory.cognition import standing
+from agent_memory.cognition import standing, state
 from agent_memory.cognition.fact import FACT_TYPES, Fact, FactType
 from agent_memory.cognition.feature import Feature
 from agent_memory.cognition.reading import Reading
 from agent_memory.progress import Progress
 from agent_memory.store.keys import MAX_QUERY_BYTES, check_key, check_text
+
+
+class Backlog(NamedTuple):
+    is_followed: bool
+    """False while some audience has memories that nothing has asked to be read."""
+    unread: int
+    """Of the followed memories."""
 
 
 class Facts(Feature):
@@ -51,6 +59,20 @@ class Facts(Feature):
         shelf = self._shelf()
         readings = shelf.all(Reading, "read") if source is None else filter(None, [shelf.reading(source)])
         return {reading.key: reading.fault for reading in readings if reading.fault}
+
+    def backlog(self) -> Backlog:
+        """What the other calls would have to read first. This one reads none, and starts nothing."""
+        store, spaces = self._mind.store, self._scope.spaces()
+        followed = [space for space in spaces if state.is_followed(store, space)]
+        others = (space for space in spaces if space not in followed)
+        is_followed = store.read_only or not any(any(store.keys(space)) for space in others)
+        return Backlog(is_followed, 0 if store.read_only else sum(map(self._mind.follower.behind, followed)))
+
+    def follow(self) -> None:
+        """As `catch_up`, but in the background."""
+        for space in self._scope.spaces():
+            if any(self._mind.store.keys(space)):
+                self._mind.parts.read_soon(space)
 
     def catch_up(self, progress: Progress | None = None) -> None:
         """Reads, with no model, what the background has yet to. The other calls do so by themselves."""

@@ -75,7 +75,7 @@ class Mind:
     def model(self, operation: str, namespace: str) -> Model | None:
         """Its calls count against the budget."""
         model = self.parts.models[operation]
-        return model and model._replace(chat=self.parts.budget().metered(model.chat, namespace))
+        return model and model._replace(chat=self.parts.budget().metered(model.chat, namespace, operation))
 
     def time_zone(self, name: str | None = None) -> ZoneInfo:
         """The one named, or else that of the settings, or else this machine's."""

@@ -29,3 +29,5 @@ class Parts(NamedTuple):
     models: ChatModels
     budget: Callable[[], Budget]
     stopped: threading.Event
+    read_soon: Callable[[str], None]
+    """Has the background follow a space."""

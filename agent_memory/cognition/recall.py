@@ -40,7 +40,7 @@ def search(mind: Mind, scope: Scope, request: Request) -> Hits:
     ):
         hits = _search(mind, followed, request, fired := now_fired, vectors)
     hits.rules = fired
-    for rule in fired if not mind.store.read_only else ():
+    for rule in fired if request.recalls and not mind.store.read_only else ():
         mind.tally.add(shelf.space_holding(Rule, rule.id), "rule", [rule.id])
     return hits
 
@@ -79,7 +79,7 @@ def _search(
     for refinement in refinements.values():
         insights = refinement.insights_for(own := [hit for hit in chosen if refiner_of(hit) is refinement])
         result.insights += insights
-        if not mind.store.read_only:
+        if request.recalls and not mind.store.read_only:
             _count(mind, refinement, [hit for hit in own if _counts_as_recalled(hit, chosen[0])], insights)
     return result
 

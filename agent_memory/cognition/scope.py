@@ -47,6 +47,10 @@ class Scope:
     def may_read(self, audience: Audience) -> bool:
         return self.oversees or audience in self._agents_audiences()
 
+    def reads(self, audience: Audience) -> bool:
+        """As `may_read`, but for a narrowed scope only its one audience."""
+        return self.only in (None, audience) and self.may_read(audience)
+
     def home_of(self, key: str) -> str:
         """The nearest space that has the key, or else the nearest."""
         if self.is_plain:

@@ -21,6 +21,7 @@ from agent_memory.dispatch import in_threads
 from agent_memory.errors import BudgetError, CorruptionError, ModelError, StoreError
 from agent_memory.log import warn
 from agent_memory.models.budget import Budget, BudgetConfig
+from agent_memory.models.config import MERGE
 from agent_memory.progress import Progress
 from agent_memory.store.audiences import Audience, parted
 from agent_memory.store.protocol import Store
@@ -295,7 +296,7 @@ class MergeLane:
             if plan.due < threshold:
                 return _Outcome.NOT_DUE
 
-            metered = partial(self.budget.metered, namespace=candidate.namespace)
+            metered = partial(self.budget.metered, namespace=candidate.namespace, purpose=MERGE)
             run = partial(compactor.merge, candidate.key, config=self._config, metered=metered)
             # A request cannot be interrupted, so it gets a thread that `stop` can leave behind.
             merge = (

@@ -79,12 +79,10 @@ class Reader:
             return
         if 0 < announcement.number <= ring.count - announcements.KEPT:  # The one before it is overwritten.
             yield self.expiry(cursor_before)
-        decision, homes = announcement.decision, announcement.homes
-        left = {key: parted(space)[1] for key, space in homes.items() if self._exist([key], space)}
-        if raised := tuple(each for each in decision.raised if left.keys() >= set(each.keys)):
-            decision = decision if raised == decision.raised else announcements.about(decision, raised)
+        decision, left = announcement.remains(self._store)
+        if decision:
             event = Event("heartbeat.signal", step.cursor, decision.at, *parted(ring.own))
-            yield replace(event, decision=replace(decision, signals=raised), audiences=left)
+            yield replace(event, decision=decision, audiences=left)
 
     def _admits(self, namespace: str, key: str) -> bool:
         if not namespace.startswith(DERIVED):
@@ -100,7 +98,7 @@ class Reader:
         if not self._is_in_reach(space):
             return False
         if (audience := parted(space)[1]) not in self._readable:
-            self._readable[audience] = self._scope.only in (None, audience) and self._scope.may_read(audience)
+            self._readable[audience] = self._scope.reads(audience)
         return self._readable[audience]
 
     def _exist(self, keys: Sequence[str], space: str) -> bool:

@@ -89,6 +89,7 @@ def request_of(
     namespaces: Iterable[str] | None = None,
     session: str | None = None,
     graph: bool = True,
+    recalls: bool = True,
 ) -> Request:
     """Search itself checks `where` and `mode`."""
     check_text(query, "query", MAX_QUERY_BYTES)
@@ -101,7 +102,19 @@ def request_of(
     names = [scope.namespace] if namespaces is None else _namespaces_of(namespaces)
     spaces = [space for name in names for space in scope.in_namespace(name).spaces()]
     times = _optional_time(as_of, "as_of"), _optional_time(now, "now")
-    return Request(spaces, query, limit, prefix, where, *times, mode, min_score, session=session, graph=graph)
+    return Request(
+        spaces,
+        query,
+        limit,
+        prefix,
+        where,
+        *times,
+        mode,
+        min_score,
+        session=session,
+        graph=graph,
+        recalls=recalls,
+    )
 
 
 def _namespaces_of(names: Iterable[str]) -> list[str]:

@@ -69,7 +69,7 @@ class Reading(Lookup):
             self._runtime.start_background()
         return hits
 
-    def ask(self, question: str, limit: int = 10, **options: Any) -> "Answer":
+    def ask(self, /, question: str, limit: int = 10, **options: Any) -> "Answer":
         """A cited answer from the memories, with its evidence. Takes the options of `search`.
 
         It abstains if they do not say enough. With no chat model it returns only the evidence.
@@ -87,6 +87,7 @@ class Reading(Lookup):
 
     def context(
         self,
+        /,
         query: str,
         max_tokens: int = 1000,
         *,

@@ -4,18 +4,16 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-
-import xxhash
+from datetime import date
 
 from agent_memory.clock import Clock, now
 from agent_memory.errors import BudgetError, ConflictError, ModelError, StoreError
 from agent_memory.models.chat import Chat, Message, NotChargedError, Reply, estimate_tokens
+from agent_memory.models.spending import Ledger, Spending
 from agent_memory.store import keys
 from agent_memory.store.audiences import namespace_of
 from agent_memory.store.protocol import Store
-from agent_memory.store.records import Write
 
-_TOTAL_KEY = keys.INTERNAL + "budget/total"
 _SLOT_SECONDS = 900.0
 _POLL_SECONDS = 0.02
 
@@ -40,19 +38,25 @@ class Budget:
         self._is_shared = False
 
     def spent_today(self) -> int:
-        return self._spent(_TOTAL_KEY, self._today())[0]
+        return Ledger(self._store, None, self._today()).spent_today
 
-    def metered(self, chat: Chat, namespace: str) -> Chat:
-        return _Metered(self, chat, namespace_of(namespace))  # Its audiences have one share between them.
+    def spending(self, namespace: str | None) -> Spending:
+        """None is the whole store."""
+        return Spending(self.config.daily_tokens, Ledger(self._store, namespace, self._today()).days())
 
-    def call(self, chat: Chat, namespace: str, messages: Sequence[Message], max_tokens: int) -> Reply:
+    def metered(self, chat: Chat, namespace: str, purpose: str) -> Chat:
+        return _Metered(self, chat, namespace_of(namespace), purpose)  # Its audiences have one share.
+
+    def call(
+        self, chat: Chat, namespace: str, purpose: str, messages: Sequence[Message], max_tokens: int
+    ) -> Reply:
         """The most that it can cost is charged first, so that neither a race nor a crash overspends."""
         if self._store.read_only:
             raise ModelError("a read-only store cannot record what a model call spends")
         prompt_tokens = estimate_tokens(*(message.text for message in messages))
         with self._slot():
             day, reserved = self._today(), prompt_tokens + max_tokens
-            self._charge(namespace, day, reserved, is_optional=True)
+            self._charge(namespace, purpose, day, reserved, is_optional=True)
             cost = reserved
             try:
                 reply = chat.complete(messages, max_tokens)
@@ -64,7 +68,7 @@ class Budget:
             finally:
                 with suppress(StoreError):
                     if day == self._today() and not self._stopped.is_set():
-                        self._charge(namespace, day, cost - reserved, is_optional=False)
+                        self._charge(namespace, purpose, day, cost - reserved, is_optional=False)
 
     @contextmanager
     def _slot(self) -> Iterator[None]:
@@ -77,19 +81,15 @@ class Budget:
             self._stopped.wait(_POLL_SECONDS)
         raise ModelError("the store was closed")
 
-    def _charge(self, namespace: str, day: str, tokens: int, is_optional: bool) -> None:
-        # A short digest, so that erasing a namespace leaves its name nowhere.
-        own_key = f"{keys.INTERNAL}budget/{xxhash.xxh32_hexdigest(namespace.encode())}"
+    def _charge(self, namespace: str, purpose: str, day: date, tokens: int, is_optional: bool) -> None:
         while True:
-            (total, seq), (own, _) = self._spent(_TOTAL_KEY, day), self._spent(own_key, day)
+            total, own = Ledger(self._store, None, day), Ledger(self._store, namespace, day)
             if is_optional:
-                self._check(tokens, total, own)
-            writes = [
-                Write("set", _TOTAL_KEY, f"{day} {max(total + tokens, 0)}", if_seq=seq),
-                Write("set", own_key, f"{day} {max(own + tokens, 0)}"),
-            ]
+                self._check(tokens, total.spent_today, own.spent_today)
             with suppress(ConflictError):
-                self._store.write(keys.DEFAULT_NAMESPACE, writes)
+                self._store.write(
+                    keys.DEFAULT_NAMESPACE, [each.plus(purpose, tokens) for each in (total, own)]
+                )
                 return
 
     def _check(self, tokens: int, total: int, own: int) -> None:
@@ -109,15 +109,8 @@ class Budget:
             )
             raise BudgetError(f"{spender} budget of {daily:,} tokens for today (config.budget.daily_tokens)")
 
-    def _spent(self, key: str, day: str) -> tuple[int, int]:
-        """The tokens, and the record's sequence number."""
-        for record in self._store.current(keys.DEFAULT_NAMESPACE, key):
-            recorded_day, tokens = record.text.split()
-            return int(tokens) if recorded_day == day else 0, record.seq
-        return 0, 0
-
-    def _today(self) -> str:
-        return now(self._clock).date().isoformat()
+    def _today(self) -> date:
+        return now(self._clock).date()
 
 
 @dataclass(slots=True)
@@ -125,6 +118,7 @@ class _Metered:
     budget: Budget
     chat: Chat
     namespace: str
+    purpose: str
 
     def complete(self, messages: Sequence[Message], max_tokens: int) -> Reply:
-        return self.budget.call(self.chat, self.namespace, messages, max_tokens)
+        return self.budget.call(self.chat, self.namespace, self.purpose, messages, max_tokens)

@@ -22,5 +22,7 @@ class Request(NamedTuple):
     session: str | None = None
     """For rules."""
     graph: bool = True
+    recalls: bool = True
+    """Whether the hits and the rules that fire count as used."""
     zone: tzinfo | None = None
     """In which "yesterday" is meant. None is this machine's."""

@@ -9,6 +9,7 @@ from fastapi import Depends, Request
 
 from agent_memory import AgentMemory, InvalidInputError
 from agent_memory.server.errors import forbidden
+from agent_memory.server.sessions import Sessions
 from agent_memory.server.tokens import Tokens, digest_of
 from agent_memory.server.turns import Turns
 from agent_memory.store.audiences import Visibility
@@ -28,6 +29,7 @@ class Service:
         self.streams = 0
         """How many clients are reading events."""
         self.main_digest = digest_of(token)
+        self.sessions = Sessions(memory, self.main_digest)
 
     def access_for(self, digest: str) -> "Access | None":
         if hmac.compare_digest(digest, self.main_digest):

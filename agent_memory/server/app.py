@@ -9,7 +9,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.middleware.cors import CORSMiddleware
 
 from agent_memory import AgentMemory
-from agent_memory.server import events, keyoku, native
+from agent_memory.server import events, inspector, keyoku, native
 from agent_memory.server.access import Service
 from agent_memory.server.errors import Failure, handle_errors
 from agent_memory.server.guard import DOCS_ASSETS, MAX_BODY_BYTES, OPEN_PATHS, Guard, checked_origin
@@ -41,7 +41,7 @@ def create_app(
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service = service = Service(memory, token)
-    for part in (native, keyoku, events):
+    for part in (native, keyoku, events, inspector):
         app.include_router(part.router)
     handle_errors(app)
     app.add_middleware(Guard, service, hosts, origins, max_body_bytes)

@@ -10,14 +10,16 @@ from urllib.parse import unquote_to_bytes
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agent_memory.errors import AgentMemoryError, InvalidInputError
+from agent_memory.server import inspector
 from agent_memory.server.access import Access, Service
 from agent_memory.server.bodies import check_json
 from agent_memory.server.errors import Refusal, response_to
+from agent_memory.server.sessions import bearer_in
 from agent_memory.server.tokens import digest_of
 
 MAX_BODY_BYTES = 1024 * 1024
 DOCS_ASSETS = "/docs/assets"
-OPEN_PATHS = frozenset({"/api/v1/health", "/docs", "/openapi.json"})
+OPEN_PATHS = frozenset({"/api/v1/health", "/docs", "/openapi.json", *inspector.PATHS})
 """Every other path needs a token, so that a new route cannot forget to ask for one."""
 
 _BODY_TIMEOUT_SECONDS = 30
@@ -47,7 +49,7 @@ class Guard:
             self._check_site(headers)
             _check_url(scope)
             if scope["path"] not in OPEN_PATHS and not scope["path"].startswith(DOCS_ASSETS + "/"):
-                scope["access"] = self._access_of(headers)
+                scope["access"] = self._access_of(headers, scope)
                 if self._has_body(headers):
                     body = await _body_of(receive)
                     check_json(body)
@@ -66,9 +68,12 @@ class Guard:
                 message = f"the origin {origin!r:.80} is not allowed; see --allow-origin"
                 raise Refusal(403, message, "origin_not_allowed")
 
-    def _access_of(self, headers: _Headers) -> Access:
-        scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
-        if scheme.lower() == "bearer" and (access := self._service.access_for(digest_of(token.strip()))):
+    def _access_of(self, headers: _Headers, scope: Scope) -> Access:
+        service, secret = self._service, bearer_in(headers.get(b"authorization", b"").decode("latin-1"))
+        if access := service.access_for(digest_of(secret)):
+            return access
+        digest = service.sessions.token_behind(secret, scope.get("method", ""), scope["path"])
+        if digest and (access := service.access_for(digest)):
             return access
         raise Refusal(401, "unauthorized", headers={"WWW-Authenticate": "Bearer"})
 

@@ -10,10 +10,11 @@ from agent_memory.cognition.extraction import relations
 from agent_memory.cognition.extraction.names import MAX_NAME_CHARS, entity_id
 from agent_memory.cognition.extraction.notes import ENTITY_TYPES
 from agent_memory.cognition.feature import Feature
-from agent_memory.cognition.graph import edges, entities, links, paths, profiles
+from agent_memory.cognition.graph import edges, entities, links, overview, paths, profiles
 from agent_memory.cognition.graph.edges import Edge
 from agent_memory.cognition.graph.entities import Entity
 from agent_memory.cognition.graph.links import Links
+from agent_memory.cognition.graph.overview import MAX_NODES, Sketch
 from agent_memory.cognition.graph.paths import MAX_HOPS, Neighbour
 from agent_memory.cognition.graph.profiles import Profile
 from agent_memory.cognition.record import digest
@@ -37,6 +38,16 @@ class Graph(Feature):
         check_choice(type, ENTITY_TYPES, "type")
         found = (entity for entity in entities.all_in(self._shelf()) if type in (None, entity.type))
         return sorted(found, key=lambda entity: (-entity.mentions, entity.name))
+
+    def overview(self, name: str | None = None, limit: int = 40) -> Sketch | None:
+        """The entities around this one, or else those of the newest memories. None if there is no such."""
+        check_count(limit, "limit", least=1)
+        if limit > MAX_NODES:
+            raise InvalidInputError(f"limit must be at most {MAX_NODES}, not {limit}")
+        if name is None:
+            return overview.of_newest(self._shelf(), limit)
+        id = self._resolve(shelf := self._shelf(), name)
+        return overview.around(shelf, id, limit) if id else None
 
     def edges(self, name: str, *, history: bool = False) -> list[Edge]:
         """As seen from this entity, the strongest first. With `history`, also those that no longer hold."""

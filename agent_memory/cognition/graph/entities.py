@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 
 from agent_memory.cognition.extraction.findings import UNSURE
 from agent_memory.cognition.extraction.names import entity_id, normalised
@@ -59,9 +60,12 @@ class AliasedIds:
         return last[1]
 
 
-def entity_of(shelf: Shelf, id: str) -> Entity | None:
+def entity_of(shelf: Shelf, id: str, max_mentions: int | None = None) -> Entity | None:
+    """`max_mentions` bounds how many are read, and so counted, under each of its names."""
     ids = same_as(shelf, id)
-    listed = sorted(entry for each in ids for entry in shelf.listing(f"mentions/{each}"))
+    listed = sorted(
+        entry for each in ids for entry in islice(shelf.listing(f"mentions/{each}"), max_mentions)
+    )
     names, types, readings = Counter[str](), Counter[str](), dict[str, Reading]()
     for name, kind, key in (json.loads(text) for _, text in listed[:_MAX_DESCRIBING]):
         if reading := shelf.reading(key):

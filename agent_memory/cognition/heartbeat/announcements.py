@@ -4,9 +4,10 @@ A decision may quote any space that its caller reads. All of a namespace's there
 global space, in a ring for each set of readers. Erasing from a space erases each ring that may quote it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from heapq import merge
 from typing import TYPE_CHECKING
 
 from agent_memory.cognition.heartbeat.signal import Decision, Signal
@@ -14,8 +15,9 @@ from agent_memory.cognition.mind import Mind
 from agent_memory.cognition.record import Record, digest
 from agent_memory.cognition.scope import Scope
 from agent_memory.cognition.shelf import Shelf, stored_key
-from agent_memory.store.audiences import namespace_of
+from agent_memory.store.audiences import Audience, namespace_of, parted
 from agent_memory.store.keys import DERIVED
+from agent_memory.store.protocol import Store
 from agent_memory.store.records import Selection
 
 if TYPE_CHECKING:
@@ -50,6 +52,16 @@ class Announcement(Record):
     def decision(self) -> Decision:
         return _as_json().validate_json(self.text)
 
+    def remains(self, store: Store) -> tuple[Decision | None, dict[str, Audience]]:
+        """The decision without the signals whose memories were deleted, and the audience of each key left."""
+        decision, homes = self.decision, self.homes.items()
+        left = {key: parted(space)[1] for key, space in homes if store.get(space, key) is not None}
+        if not (raised := tuple(each for each in decision.raised if left.keys() >= set(each.keys))):
+            return None, left
+        return replace(
+            decision if raised == decision.raised else about(decision, raised), signals=raised
+        ), left
+
 
 class Announcer:
     """Make it before deciding, so that it notices an erase that comes in between."""
@@ -81,6 +93,24 @@ class Announcer:
                 )
             )
             edit.save(replace(ring, count=ring.count + 1))
+
+
+def newest(mind: Mind, scope: Scope) -> Iterator[Decision]:
+    """Those of every caller that reads no more than this one does."""
+    shelf = mind.shelf(scope.namespace)
+
+    def of_ring(ring: Ring) -> Iterator[Decision]:
+        for number in range(ring.count - 1, max(ring.count - KEPT, 0) - 1, -1):
+            announcement = shelf.load(Announcement, ring.slot(number))
+            if announcement and (decision := announcement.remains(mind.store)[0]):
+                yield decision
+
+    rings = (
+        ring
+        for ring in shelf.all(Ring, "rings")
+        if all(scope.reads(parted(space)[1]) for space in (ring.own, *ring.spaces))
+    )
+    return merge(*map(of_ring, rings), key=lambda decision: decision.at, reverse=True)
 
 
 def about(decision: Decision, raised: Sequence[Signal]) -> Decision:

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from inspect import iscoroutinefunction
+from itertools import islice
 from typing import Any, Self
 
-from agent_memory.checks import check_choice
+from agent_memory.checks import check_choice, check_count
 from agent_memory.cognition.config import AUTONOMIES, Autonomy
 from agent_memory.cognition.fact import Fact
 from agent_memory.cognition.feature import Feature
-from agent_memory.cognition.heartbeat import checking, closing
+from agent_memory.cognition.heartbeat import announcements, checking, closing
 from agent_memory.cognition.heartbeat.announcements import Announcer
 from agent_memory.cognition.heartbeat.outlook import Outlook
 from agent_memory.cognition.heartbeat.pulse import pulse_on
@@ -121,6 +122,11 @@ class Heartbeat(Feature):
                 callback(decision)
 
         return Watcher(tick, interval_seconds, self._mind.parts.stopped)
+
+    def decisions(self, limit: int = 20) -> list[Decision]:
+        """The last decisions to act, of any process, the newest first."""
+        check_count(limit, "limit")
+        return list(islice(announcements.newest(self._mind, self._scope), limit))
 
     def resolve(self, name: str) -> bool:
         """Ends the nudges about a memory or a fact, until the memory changes. False if there is none."""

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from agent_memory.server.native import graph, keys, recall, reflection, store
+from agent_memory.server.native import callers, graph, keys, overviews, recall, reflection, store, timelines
 
 router = APIRouter()
-for part in (keys, recall, graph, reflection, store):
+for part in (keys, timelines, recall, graph, reflection, overviews, store, callers):
     router.include_router(part.router)

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from agent_memory import InvalidInputError
 from agent_memory.plain import VersionData, version_data
 from agent_memory.server.bodies import ClosedBody
-from agent_memory.server.native.routing import Limit, Offset, Routes, View, found, page_of
+from agent_memory.server.native.routing import Limit, Narrowed, Offset, Routes, View, found, page_of
 from agent_memory.server.native.schemas import Page
 
 router = Routes("keys")
@@ -106,14 +106,14 @@ def history(memory: View, key: str, offset: Offset = 0, limit: Limit = 100) -> P
 
 
 @router.get("/diff/{key:path}")
-def diff(memory: View, key: str, seq: int | None = None) -> Text:
+def diff(memory: Narrowed, key: str, seq: int | None = None) -> Text:
     """What a version changed, by default the newest, as a unified diff."""
     found(memory.get(key), "the key")
     return Text(key, memory.diff(key, seq))
 
 
 @router.post("/revert/{key:path}")
-def revert(memory: View, key: str) -> Done:
+def revert(memory: Narrowed, key: str) -> Done:
     """Withdraws the key's summaries."""
     found(memory.get(key), "the key")
     return Done("reverted" if memory.revert(key) else "unchanged")

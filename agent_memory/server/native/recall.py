@@ -44,6 +44,8 @@ class Inquiry(ClosedBody):
     """Searched in place of `entity_id`."""
     session: str | None = None
     graph: bool = True
+    recalls: bool = True
+    """False only looks: the hits do not count as recalled, so their decay goes on."""
     time_zone: str | None = None
     """Where "yesterday" is asked about, such as Europe/Paris."""
 

@@ -34,6 +34,21 @@ async def _whole_store(caller: Caller) -> AgentMemory:
 
 
 View = Annotated[AgentMemory, Depends(_view)]
+
+
+def _narrowed(
+    memory: View,
+    audience: Annotated[str | None, Query(description='"global", "private AGENT" or "team ID"')] = None,
+) -> AgentMemory:
+    """To one of several audiences that have a key of one name."""
+    if audience is None:
+        return memory
+    return memory.within(
+        found(next((to for to in memory.audiences() if str(to) == audience), None), "the key")
+    )
+
+
+Narrowed = Annotated[AgentMemory, Depends(_narrowed)]
 WholeStore = Annotated[AgentMemory, Depends(_whole_store)]
 Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT)]
 Offset = Annotated[int, Query(ge=0)]

@@ -1,10 +1,13 @@
 """The store as a whole. These concern every tenant, so they need an unlimited token."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from fastapi import Query
 
 from agent_memory import PlannedMerge
-from agent_memory.server.native.routing import Limit, Offset, Routes, WholeStore, page_of
+from agent_memory.server.native.routing import Limit, Offset, Routes, WholeStore, found, page_of
 from agent_memory.server.native.schemas import Page
+from agent_memory.store.records import TablePage
 
 router = Routes("store")
 
@@ -41,3 +44,9 @@ def store_stats(memory: WholeStore) -> dict[str, Any]:
 def store_layout(memory: WholeStore) -> dict[str, Any]:
     """Logs and tables, with their levels and key ranges."""
     return memory.inspect()
+
+
+@router.get("/store/tables/{number}")
+def table_page(memory: WholeStore, number: int, page: Annotated[int, Query(ge=1)] = 1) -> TablePage:
+    """A table's Markdown, about 32 KiB at a time. The layout gives the numbers."""
+    return found(memory.table(number, page) if number >= 0 else None, "the table or its page")

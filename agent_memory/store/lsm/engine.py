@@ -25,7 +25,17 @@ from agent_memory.store.lsm.record import TEXT_SHIFT
 from agent_memory.store.lsm.scan import Wanted
 from agent_memory.store.lsm.snapshot import Snapshot
 from agent_memory.store.lsm.stored_keys import prefix_of
-from agent_memory.store.records import Changes, History, Replay, Revisions, Selection, Summary, TablePage, Version, Write
+from agent_memory.store.records import (
+    Changes,
+    History,
+    Replay,
+    Revisions,
+    Selection,
+    Summary,
+    TablePage,
+    Version,
+    Write,
+)
 
 T = TypeVar("T")
 

@@ -40,6 +40,7 @@ def _describe(folder: Folder, table: TableInfo, level: int) -> dict[str, Any]:
     first, last = stored_keys.split(table.first_key), stored_keys.split(table.last_key)
     return {
         "level": level,
+        "number": table.number,
         "path": folder.table_path(table.number),
         "keys": table.keys,
         "tombstones": table.tombstones,
