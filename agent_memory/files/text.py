@@ -1,15 +1,25 @@
 """Bytes as the text of a memory."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 from agent_memory.errors import InvalidInputError
 from agent_memory.store.keys import MAX_TEXT_BYTES, check_text
 
+_USUAL_BYTES = 64 * 1024
 
-def read_text(path: Path) -> str:
+
+def read_text(path: Path, is_exported: bool = False) -> str:
+    """An exported text is UTF-8, even if NUL characters make it look like UTF-16."""
     with path.open("rb") as file:
-        return decode(file.read(MAX_TEXT_BYTES + 1))
+        # Asking for the limit would allocate that much for every file.
+        data = file.read(_USUAL_BYTES)
+        data += file.read(MAX_TEXT_BYTES) if len(data) == _USUAL_BYTES else b""
+    if is_exported and len(data) <= MAX_TEXT_BYTES:
+        with suppress(UnicodeDecodeError):
+            return data.decode()
+    return decode(data)
 
 
 def decode(data: bytes) -> str:
