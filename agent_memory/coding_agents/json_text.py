@@ -26,7 +26,10 @@ class JsonText:
     def __init__(self, text: str, allows_comments: bool, newline: str) -> None:
         self.text, self._allows_comments, self._newline = text, allows_comments, newline
         self._bare = _STRING_OR_COMMENT.sub(_blanked, text) if allows_comments else text
-        self.value: Any = json.loads(self._bare)
+        try:
+            self.value: Any = json.loads(self._bare)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"it is not valid JSON: {error}") from None
 
     def is_blank(self, route: Route) -> bool:
         """Whether this object or array holds nothing, not even a comment."""
