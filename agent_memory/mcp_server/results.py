@@ -75,7 +75,7 @@ def found_in(hits: Hits) -> Found:
     if left_out := len(candidates) - len(memories):
         notes.append(f"{left_out} more did not fit. Narrow the query to see them.")
     if hits.vectors_behind:
-        notes.append("Some memories are still being indexed, and match only by their exact words for now.")
+        notes.append("Indexing is under way, so memories may match only by exact words, and score low.")
     return Found(memories=memories, note=" ".join(notes) or None)
 
 
