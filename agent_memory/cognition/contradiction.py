@@ -40,13 +40,16 @@ class Contradiction(Record):
     def winner(self) -> str:
         return self.merged_into or self.sources[self.resolution != "keep"]
 
+    @property
+    def position(self) -> str:
+        """Sorts the newest first."""
+        return f"{newest_first(self.at)}-{digest(self.id)}"
+
     def pointers(self) -> dict[str, str]:
         folders = list(map(folder_of, self.claims))
         folders += [f"uses/{digest(self.merged_into)}"] if self.merged_into else []
         found = {f"{folder}/{digest(self.id)}": self.id for folder in folders}
-        return found | (
-            {f"unsettled/{newest_first(self.at)}-{digest(self.id)}": self.id} if self.status == "open" else {}
-        )
+        return found | ({f"unsettled/{self.position}": self.id} if self.status == "open" else {})
 
 
 def folder_of(claim: str) -> str:

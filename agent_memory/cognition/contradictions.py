@@ -16,6 +16,7 @@ from agent_memory.errors import InvalidInputError
 from agent_memory.store.keys import check_key, check_text
 
 _MAX_REASON_BYTES = 2000
+_MAX_POSITION_BYTES = 100
 
 
 class Contradictions(Feature):
@@ -28,10 +29,11 @@ class Contradictions(Feature):
             check_key(entity, "entity")
         return listed(self._shelf(), status, entity)
 
-    def newest(self) -> Iterator[Contradiction]:
-        """The open ones, the newest first. It reads only as far as you do."""
+    def newest(self, after: str = "") -> Iterator[Contradiction]:
+        """The open ones, the newest first, read only as far as you go. `after` is one's `position`."""
+        check_text(after, "after", _MAX_POSITION_BYTES)
         shelf = self._shelf()
-        found = (_current(shelf, id) for id in shelf.targets("unsettled"))
+        found = (_current(shelf, id) for name, id in shelf.listing("unsettled", after) if name != after)
         return (each for each in found if each and each.status == "open")
 
     def get(self, id: str) -> Contradiction | None:

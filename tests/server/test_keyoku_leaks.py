@@ -6,6 +6,7 @@ the test, so none can be left out.
 
 import json
 import re
+import secrets
 from urllib.parse import quote
 
 import pytest
@@ -97,6 +98,8 @@ class Owner:
             "resolution": "merge",
             "min_score": 0,
             "hops": 2,
+            "number": "1",
+            "secret": secrets.token_hex(32),
         }
 
 

@@ -112,7 +112,7 @@ def test_serve_does_not_start_unsafely(run, folder, tmp_path, monkeypatch):
 def test_every_native_route_is_in_the_manual():
     from agent_memory.server import native
 
-    for part in (native.keys, native.recall, native.graph, native.reflection, native.store):
+    for part in native.PARTS:
         for route in part.router.routes:
             path = re.sub(r"\{(\w+):path\}", r"{\1}", route.path.removeprefix("/api/v1"))
             assert re.search(rf"`[A-Z, ]*{min(route.methods)}[A-Z, ]* {re.escape(path)}`", MANUAL), path

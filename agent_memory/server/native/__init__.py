@@ -4,6 +4,8 @@ from fastapi import APIRouter
 
 from agent_memory.server.native import callers, graph, keys, overviews, recall, reflection, store, timelines
 
+PARTS = (keys, timelines, recall, graph, reflection, overviews, store, callers)
+
 router = APIRouter()
-for part in (keys, timelines, recall, graph, reflection, overviews, store, callers):
+for part in PARTS:
     router.include_router(part.router)

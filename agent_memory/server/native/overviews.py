@@ -12,7 +12,7 @@ from agent_memory.cognition.heartbeat.signal import Decision
 from agent_memory.models.spending import Spending
 from agent_memory.server.access import Caller
 from agent_memory.server.errors import forbidden
-from agent_memory.server.native.routing import Limit, Offset, Routes, View, WholeStore, found
+from agent_memory.server.native.routing import Limit, Routes, View, WholeStore, found
 
 router = Routes("overviews")
 
@@ -27,7 +27,7 @@ class Dispute(NamedTuple):
 
 class Disputes(NamedTuple):
     items: list[Dispute]
-    next_offset: int | None
+    next_after: str | None
 
 
 class Spender(NamedTuple):
@@ -62,12 +62,12 @@ def graph_overview(
 
 
 @router.get("/contradictions/open")
-def open_contradictions(memory: View, offset: Offset = 0, limit: Limit = 20) -> Disputes:
-    """The newest first, each with its two facts."""
-    chosen = list(islice(memory.contradictions.newest(), min(offset, 10**9), min(offset, 10**9) + limit + 1))
+def open_contradictions(memory: View, after: str = "", limit: Limit = 20) -> Disputes:
+    """The newest first, each with its two facts. For the next page, pass `next_after` as `after`."""
+    chosen = list(islice(memory.contradictions.newest(after), limit + 1))
     sides = ((each, *map(memory.facts.get, each.facts)) for each in chosen[:limit])
     disputes = [Dispute(each, older, newer) for each, older, newer in sides if older and newer]
-    return Disputes(disputes, offset + limit if len(chosen) > limit else None)
+    return Disputes(disputes, chosen[limit - 1].position if len(chosen) > limit else None)
 
 
 @router.get("/heartbeat/outlook")

@@ -24,6 +24,7 @@ const main = el("main", { tabindex: -1 });
 let turn = 0;
 let known = null; // The last reach, and the namespace that it is for.
 let shownView = null;
+let shownPage = null;
 let shownSidebar = null;
 
 async function show() {
@@ -49,12 +50,17 @@ async function show() {
   document.title = `${view.title} · Agent Memory`;
   keepingFocus(() => fill(main, el(`.view.${view.name}-view`, content)));
   main.ariaBusy = null;
-  if (shownView !== view.name) {
-    scrollTo(0, 0);
-    if (!document.activeElement.matches("select"))
-      (main.querySelector("[data-first]") ?? main).focus({ preventScroll: true });
+  arrive(view.name, params);
+}
+
+/** A new page starts at its top, and a new view takes the focus, unless a picker has it. */
+function arrive(name, { key, seq, after, offset, sources_offset }) {
+  const page = JSON.stringify([name, key, seq, after, offset, sources_offset]);
+  if (shownPage !== page) scrollTo(0, 0);
+  if (shownView !== name && !document.activeElement.matches("select")) {
+    (main.querySelector("[data-first]") ?? main).focus({ preventScroll: true });
   }
-  shownView = view.name;
+  [shownView, shownPage] = [name, page];
 }
 
 /** Returns a notice if the URL has a ticket that does not work. */

@@ -70,6 +70,7 @@ export const finder = (name, value, label) =>
     "aria-label": label,
     autocomplete: "off",
     spellcheck: "false",
+    on: { focus: ({ target }) => target.setSelectionRange(target.value.length, target.value.length) },
   });
 
 export function options(labels, chosen) {

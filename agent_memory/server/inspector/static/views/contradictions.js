@@ -16,11 +16,11 @@ const ADVICE = {
   ask: "Only you can tell",
 };
 
-export async function render({ offset = 0 }) {
+export async function render({ after }) {
   const title = heading("Contradictions", "Facts that cannot both be true, the newest first.");
   const waiting = await whileUnread();
   if (waiting) return [title, waiting];
-  const { items, next_offset } = await get("contradictions/open", { offset, limit: PAGE });
+  const { items, next_after } = await get("contradictions/open", { after, limit: PAGE });
   return [
     title,
     items.length > 0
@@ -29,10 +29,7 @@ export async function render({ offset = 0 }) {
           "Nothing is in dispute",
           "When two memories disagree, and neither updates the other, they appear here.",
         ),
-    pager(
-      ["Newer", offset > 0 && here({ offset: Math.max(offset - PAGE, 0) })],
-      ["Older", next_offset && here({ offset: next_offset })],
-    ),
+    pager(["Newest", after && here({ after: "" })], ["Older", next_after && here({ after: next_after })]),
   ];
 }
 

@@ -106,6 +106,15 @@ function line(bundle, start, end) {
       y2: end.y - dy * short,
       "marker-end": "url(#arrow)",
     }),
-    svg("text", { x, y, transform: `rotate(${degrees} ${x} ${y})` }, name),
+    svg(
+      "text",
+      {
+        x,
+        y,
+        class: Math.hypot(dx, dy) < 5.5 * name.length + 34 && "cramped",
+        transform: `rotate(${degrees} ${x} ${y})`,
+      },
+      name,
+    ),
   );
 }
