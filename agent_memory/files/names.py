@@ -11,8 +11,8 @@ _FORBIDDEN = re.compile(r'[<>:"/\\|?*]')
 _DEVICE = re.compile(r"(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[0-9¹²³])(?= *(?:\.|$))", re.IGNORECASE)
 _EXTENSION = re.compile(r"\.(?:md|markdown)$", re.IGNORECASE)
 _SPACE_FOLDER = re.compile(r"\((?:namespace|team|private to) .*\)", re.IGNORECASE)
-_MAX_NAME_BYTES = 200
-_MAX_FOLDERS_BYTES = 200
+_MAX_NAME_BYTES = 240
+_MAX_FOLDERS_BYTES = 300
 
 
 def is_markdown(name: str) -> bool:
@@ -53,7 +53,8 @@ def natural_path(key: str) -> str:
     *segments, last = key.split("/")
     folders, size_bytes = [], 0
     for segment in filter(None, segments):
-        name = _safe(segment)
+        name = _safe(segment, _MAX_FOLDERS_BYTES // 2)
+        name = name[:-1] + "_" if name[-1] in ". " else name  # Windows would drop it.
         # No folder may pass for a note, or for the folder of another audience.
         name = "_" * is_space_folder(name) + name + "_" * is_markdown(name)
         if (size_bytes := size_bytes + len(name.encode()) + 1) > _MAX_FOLDERS_BYTES:
@@ -94,7 +95,7 @@ def _safe(name: str, max_bytes: int = _MAX_NAME_BYTES) -> str:
     if not name.isprintable():  # APFS refuses code points that are not assigned.
         name = "".join("_" if unicodedata.category(char) in ("Cc", "Cn") else char for char in name)
     name = name.encode()[:max_bytes].decode(errors="ignore")
-    name = re.sub(r"^[. ]|[. ]$", "_", name) or "_"
+    name = "_" + name[1:] if name[:1] in ("", ".") else name
     return "_" + name if _DEVICE.match(name) else name
 
 

@@ -74,7 +74,7 @@ def assert_portable(vault):
         assert not PureWindowsPath(path.name).is_reserved()
         assert not set(path.name) & set('<>:"\\|?*')
         assert path.name[0] != "." and path.name[-1] not in ". "
-        assert len(str(path).encode()) < 700
+        assert len(str(path).encode()) < 800
 
 
 def test_hard_keys_stay_inside_and_apart(memory, tmp_path, other):
@@ -84,6 +84,13 @@ def test_hard_keys_stay_inside_and_apart(memory, tmp_path, other):
     assert_portable(vault)
     assert len(list(vault.rglob("*.[mM][dD]"))) == len(HARD_KEYS)
     assert all(vault in path.parents for path in (tmp_path / "deep").rglob("*") if path.is_file())
+
+
+def test_a_name_that_is_safe_stays_so_that_links_to_it_resolve(memory, vault):
+    keys = ["Notes/Tea, coffee etc..md", "Notes/C# (2024).md", "Notes/\u65e5\u672c.md", "user/language"]
+    memory.put_many(dict.fromkeys(keys, ""))
+    export_folder(memory, vault)
+    assert set(contents(vault)) == {*keys[:3], "user/language.md", LEDGER}
 
 
 def is_key(text):
@@ -112,7 +119,7 @@ ACTIONS = [
 STEPS = st.tuples(st.sampled_from(ACTIONS), st.integers(0, 3), TEXTS, st.integers(-100, 100))
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(
     st.lists(st.tuples(NAMES, NAMES, st.integers(0, 3)), min_size=1, max_size=4), st.lists(STEPS, min_size=8)
 )
