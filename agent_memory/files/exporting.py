@@ -194,7 +194,7 @@ class _Export:
             if (stamp_of(os.stat(target)) if os.path.lexists(target) else None) != stamp:
                 raise InvalidInputError("it changed during the export")
             stamp = self._replace(path, [due.text.encode()])
-        except (InvalidInputError, OSError) as error:
+        except (InvalidInputError, OSError, UnicodeEncodeError) as error:  # The locale may be ASCII.
             self._report.skipped[path] = walk.why(error)
         else:
             self._report.written += 1
@@ -219,7 +219,7 @@ class _Export:
                     os.fsync(file.fileno())
                 status = os.fstat(file.fileno())
             os.replace(unfinished, os.path.join(self._root, path))
-        except OSError:
+        except BaseException:
             Path(unfinished).unlink(missing_ok=True)
             raise
         return stamp_of(status)

@@ -66,13 +66,14 @@ class _Utf8:
 
 def _items(file: IO[bytes]) -> Iterator[Located]:
     import ijson
+    from ijson.backends.python import items  # The C one refuses half an emoji, and numbers over 64 bits.
 
     encoding, first = _encoding_of(file)
     source = _Utf8(io.TextIOWrapper(file, encoding))
     number = 0
     try:
-        items = ijson.items(source, "item" if first == "[" else "", use_float=True, multiple_values=True)
-        for number, value in enumerate(items, 1):
+        values = items(source, "item" if first == "[" else "", use_float=True, multiple_values=True)
+        for number, value in enumerate(values, 1):
             yield f"#{number}", value
     except UnicodeDecodeError:
         raise InvalidInputError("it is not valid UTF-8; save the file as UTF-8") from None

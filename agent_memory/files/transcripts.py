@@ -3,8 +3,10 @@
 Each turn gets a name that depends only on the turn, so that importing it again finds it stored.
 """
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -18,10 +20,10 @@ _TIME_FIELDS = ("at", "timestamp", "created_at", "create_time")
 _LAST_TIME_IN_SECONDS = 1e11
 # Claude Code files what its own machinery says under the user's role.
 _MACHINERY = re.compile(
-    r"\s*(?:<(?:command-|local-command-|bash-|system-reminder>|task-notification>|ide_)"
+    r"\s*(?:<(?:command-|local-command-|bash-|system-reminder>|task-notification>|agent-message |ide_)"
     r"|\[Request interrupted)"
 )
-_CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201")
+_MARKER = re.compile("\ue200([^\ue200\ue201]*)\ue201")
 
 
 class Turn(NamedTuple):
@@ -104,15 +106,29 @@ def _chatgpt(conversation: dict[str, Any]) -> Iterator[Turn]:
             continue
         at = _time_in(message) or at
         if (message.get("recipient") or "all") == "all":  # Otherwise it is said to a tool.
-            text = _CITATION.sub("", _text_of((message.get("content") or {}).get("parts")))
+            text = _MARKER.sub(_shown_for, _text_of((message.get("content") or {}).get("parts")))
             role, title = message["author"]["role"], conversation.get("title")
             yield from _turn(f"chatgpt/{session}", id, role, text, at, session, title)
+
+
+def _shown_for(marker: re.Match[str]) -> str:
+    """ChatGPT marks up names and links, which are part of the sentence, as it does citations and widgets."""
+    match marker[1].split("\ue202"):
+        case ["entity", entity, *_]:
+            with suppress(ValueError, LookupError, TypeError):
+                return str(json.loads(entity)[1])
+            return entity
+        case ["url", label, address] if "://" in address:
+            return f"[{label}]({address})"
+        case ["url" | "link_title", label, *_]:
+            return label
+    return ""
 
 
 def _claude(conversation: dict[str, Any]) -> Iterator[Turn]:
     session, title = conversation["uuid"], conversation.get("name")
     for message in conversation["chat_messages"]:
-        # Where there are blocks, "text" also holds the thinking and notices about tools.
+        # Only the blocks tell what was said from what was thought.
         text, at = _text_of(message.get("content") or message.get("text")), _time_in(message)
         yield from _turn(f"claude/{session}", message["uuid"], message["sender"], text, at, session, title)
 

@@ -287,6 +287,16 @@ def test_what_was_decided_is_carried(tmp_path, vault):
         assert ("Alice was born in Rome.", "superseded") in state(other)[3]
 
 
+def test_an_insight_and_recalls_are_carried(memory, vault, other):
+    keys = [memory.remember(f"Alice was born in {city}.")[0] for city in ("Oslo", "Rome")]
+    memory.contradictions.resolve(memory.contradictions.list()[0].id, "merge")
+    memory.lifecycle.revive(keys[0])
+    export_folder(memory, vault)
+    import_folder(other, vault)
+    assert other.dreams.list() == memory.dreams.list() != []
+    assert other.catalog.get(keys[0]).recalls == 1
+
+
 def test_a_ledger_cannot_reach_outside_its_folder(memory, vault, tmp_path):
     memory.put_many({"a": "text", "b/c": "text"})
     export_folder(memory, vault)

@@ -134,6 +134,16 @@ def test_a_session_that_grows_or_is_resumed_adds_only_its_new_turns(memory, vaul
     assert turns(memory) == [("assistant", ANSWERED), ("user", "cut \ufffd")]
 
 
+def test_chatgpts_markup_keeps_its_names_and_odd_json_is_read(memory, tmp_path):
+    said = (
+        '\ue200entity\ue202["city","Oslo"]\ue201, see \ue200url\ue202this\ue202https://a.example\ue201 \ud83d'
+    )
+    conversation = {"id": "c", "big": 10**30, "mapping": {"only": node(None, "assistant", said)}}
+    (tmp_path / "conversations-000.json").write_text(json.dumps([conversation]))
+    assert not import_folder(memory, tmp_path).skipped
+    assert turns(memory) == [("assistant", "Oslo, see [this](https://a.example) \ufffd")]
+
+
 def test_a_zip_is_read_and_a_bad_conversation_is_named(memory, tmp_path):
     with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
         archive.writestr("conversations.json", json.dumps([{"chat_messages": [1]}, CHATGPT]))
