@@ -40,6 +40,7 @@ class AsyncContradictions(Twin[Contradictions]):
     ignore = awaited(Contradictions.ignore)
     list = awaited(Contradictions.list)
     resolve = awaited(Contradictions.resolve)
+    newest = streamed(Contradictions.newest)
 
 
 class AsyncDreams(Twin[Dreams]):
@@ -64,8 +65,10 @@ class AsyncEvents(Twin[Events]):
 
 
 class AsyncFacts(Twin[Facts]):
+    backlog = awaited(Facts.backlog)
     catch_up = awaited(Facts.catch_up)
     faults = awaited(Facts.faults)
+    follow = awaited(Facts.follow)
     get = awaited(Facts.get)
     list = awaited(Facts.list)
     search = awaited(Facts.search)
@@ -79,6 +82,7 @@ class AsyncGraph(Twin[Graph]):
     explain = awaited(Graph.explain)
     links = awaited(Graph.links)
     neighbours = awaited(Graph.neighbours)
+    overview = awaited(Graph.overview)
     path = awaited(Graph.path)
     profile = awaited(Graph.profile)
     relate = awaited(Graph.relate)
@@ -87,6 +91,7 @@ class AsyncGraph(Twin[Graph]):
 class AsyncHeartbeat(Twin[Heartbeat]):
     beat = awaited(Heartbeat.beat)
     check = awaited(Heartbeat.check)
+    decisions = awaited(Heartbeat.decisions)
     resolve = awaited(Heartbeat.resolve)
 
     async def watch(
@@ -136,6 +141,7 @@ class AsyncTeams(Twin[Teams[AgentMemory]]):
     members = awaited(Teams.members)
     of = awaited(Teams.of)
     remove = awaited(Teams.remove)
+    restore = awaited(Teams.restore)
 
     def oversee(self) -> "AsyncAgentMemory":
         """A view of this namespace that reads every audience, the private ones too."""

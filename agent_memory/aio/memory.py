@@ -85,9 +85,12 @@ class AsyncAgentMemory(Twin[AgentMemory]):
     compact = awaited(AgentMemory.compact)
     planned_merges = awaited(AgentMemory.planned_merges)
     index = awaited(AgentMemory.index)
+    is_indexed = awaited(AgentMemory.is_indexed)
     wait = awaited(AgentMemory.wait)
     stats = awaited(AgentMemory.stats)
+    spending = awaited(AgentMemory.spending)
     inspect = awaited(AgentMemory.inspect)
+    table = awaited(AgentMemory.table)
     backup = awaited(AgentMemory.backup)
     close = awaited(AgentMemory.close)
 

@@ -48,15 +48,6 @@ class Records:
         check_key(folder, "prefix")
         return any(self._store.keys(self._space, folder))
 
-    def listing(self, folder: str, start: str = "") -> Iterator[tuple[str, str | None]]:
-        """The names right under it, with their texts, or None for a folder, whose size costs nothing."""
-        found = self.scan(folder, start)
-        while pair := next(found, None):
-            name, is_folder, _ = pair[0][len(folder) :].partition("/")
-            yield name, None if is_folder else pair[1]
-            if is_folder:
-                found = self.scan(folder, name + "0")  # "0" follows "/"
-
     def search(self, query: str, limit: int, folder: str, where: Mapping[str, Any]) -> Hits:
         view = self._view.within(parted(self._space)[1])
         return view.search(query, limit, prefix=folder, where=where, graph=False)
@@ -68,6 +59,37 @@ class Records:
             with suppress(ConflictError):
                 change.commit()
                 return result
+
+
+class Cursor:
+    """Walks the keys under one folder as a tree, at the cost of one seek for each folder that it enters."""
+
+    def __init__(self, records: Records, top: str) -> None:
+        self._records, self._top = records, top
+        self._pairs: Iterator[tuple[str, str]] = iter(())
+        self._sought: str | None = None
+        self._found: tuple[str, str] | None = None
+
+    def first_in(self, folder: str, start: str = "") -> tuple[str, str] | None:
+        found = self._first_from(folder + start)
+        return found if found and found[0].startswith(folder) else None
+
+    def listing(self, folder: str, start: str = "") -> Iterator[tuple[str, str | None]]:
+        """The names right under the folder, with their texts, or None for a folder."""
+        while pair := self.first_in(folder, start):
+            name, is_folder, _ = pair[0][len(folder) :].partition("/")
+            yield name, None if is_folder else pair[1]
+            start = name + ("0" if is_folder else "\0")  # "0" follows "/"
+
+    def _first_from(self, key: str) -> tuple[str, str] | None:
+        if self._sought is not None and self._sought <= key:
+            if self._found and self._found[0] < key:
+                self._sought, self._found = key, next(self._pairs, None)
+            if not self._found or self._found[0] >= key:
+                return self._found
+        self._pairs = self._records.scan(self._top, key[len(self._top) :])
+        self._sought, self._found = key, next(self._pairs, None)
+        return self._found
 
 
 class Change:

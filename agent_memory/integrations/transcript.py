@@ -6,7 +6,7 @@ from typing import Any
 
 from agent_memory.errors import InvalidTypeError
 from agent_memory.facade.records import Change, Records
-from agent_memory.integrations.storage import json_of, object_in
+from agent_memory.integrations.storage import json_of, object_in, objects_in
 
 _DIGITS = 9
 
@@ -18,14 +18,21 @@ class Transcript:
         self._records, self._folder = records, folder
 
     def latest(self, limit: int | None) -> list[dict[str, Any]]:
-        """Oldest first."""
-        if limit is None:
-            return list(self._items_from(1))
-        while True:
-            noted = self._records.note(self._folder)
-            items = self._window(self._last_number(noted), limit)
+        """Oldest first. It reaches further back if items were deleted from outside."""
+        if (span := limit) == 0:
+            return []
+        while last := self._last_number(noted := self._records.note(self._folder)):
+            first = 1 if span is None else max(1, last - span + 1)
+            # Stopping at the last spares it what pops and clears have left behind.
+            pairs = islice(self._numbered(first), last - first + 1)
             if self._records.note(self._folder) == noted:
-                return items
+                items = objects_in(list(pairs))
+                if limit is None or span is None:
+                    return items
+                if len(items) >= limit or first == 1:
+                    return items[-limit:]
+                span *= 2
+        return []
 
     def extend(self, items: Sequence[object]) -> None:
         for item in items:
@@ -63,28 +70,17 @@ class Transcript:
 
         self._records.change(remove)
 
-    def _window(self, last: int, limit: int) -> list[dict[str, Any]]:
-        """It reaches further back if items were deleted from outside."""
-        span, items = limit, list[dict[str, Any]]()
-        while limit and last:
-            first = max(1, last - span + 1)
-            items = list(islice(self._items_from(first), last - first + 1))
-            if len(items) >= limit or first == 1:
-                break
-            span *= 2
-        return items[-limit:]
-
     def _last_number(self, noted: str | None) -> int:
         """The keys are the truth: an import or an erase changes them and not the note."""
-        if noted is not None and ((last := int(noted)) == 0 or self._has(last)) and not self._has(last + 1):
-            return last
+        while noted is not None:
+            if ((last := int(noted)) == 0 or self._has(last)) and not self._has(last + 1):
+                return last
+            newer = self._records.note(self._folder)  # Another writer is no reason to count them all.
+            noted = None if newer == noted else newer
         return max((int(key[-_DIGITS:]) for key, _ in self._numbered()), default=0)
 
     def _has(self, number: int) -> bool:
         return self._records.get(self._key(number)) is not None
-
-    def _items_from(self, first: int) -> Iterator[dict[str, Any]]:
-        return (item for key, text in self._numbered(first) if (item := object_in(key, text)) is not None)
 
     def _numbered(self, first: int = 1) -> Iterator[tuple[str, str]]:
         length = len(self._folder) + _DIGITS

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Callable, Iterator
 
 from agent_memory.errors import InvalidInputError
-from agent_memory.facade.records import Change, Records
+from agent_memory.facade.records import Change, Cursor, Records
 from agent_memory.store.keys import MAX_KEY_BYTES, check_key, check_text
 
 ROOT = "/memories"
@@ -31,7 +31,7 @@ class Files:
     def tree(self, path: str, depth: int) -> Iterator[tuple[str, str | None]]:
         """The paths below it that are not hidden, in order, each with what `read` gives."""
         folder = self._key(path) + "/"
-        for name, text in sorted(self._records.listing(folder), key=lambda entry: entry[0]):
+        for name, text in sorted(Cursor(self._records, folder).listing(folder), key=lambda entry: entry[0]):
             if name and not name.startswith("."):
                 inner = f"{ROOT}/{folder[len(self._folder) :]}{name}"
                 yield inner, text and text.removeprefix(_HEADER)

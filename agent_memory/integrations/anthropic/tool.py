@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from anthropic.lib.tools import ToolError
+from anthropic.lib.tools import BetaFunctionToolResultType, ToolError
 from anthropic.tools.memory import BetaAbstractMemoryTool, BetaAsyncAbstractMemoryTool
 from anthropic.types.beta import (
     BetaCacheControlEphemeralParam,
@@ -22,6 +22,7 @@ from agent_memory.integrations.anthropic.files import Files
 from agent_memory.integrations.storage import Memory, folder_of, records_of
 from agent_memory.store.keys import check_text
 
+_COMMANDS = ("view", "create", "str_replace", "insert", "delete", "rename")
 _DEPTH = 2
 _DIRECTORY_SIZE = "4K"  # The listing has a column for it, where a disk gives one block.
 
@@ -38,6 +39,9 @@ class AgentMemoryTool(BetaAbstractMemoryTool):
     ) -> None:
         super().__init__(cache_control=cache_control)
         self._records, self._folder = records_of(memory), folder_of(prefix)
+
+    def call(self, input: object) -> BetaFunctionToolResultType:
+        return super().call(_checked(input))
 
     def view(self, command: BetaMemoryTool20250818ViewCommand) -> str:
         with self._files() as files:
@@ -125,6 +129,9 @@ class AsyncAgentMemoryTool(BetaAsyncAbstractMemoryTool):
         super().__init__(cache_control=cache_control)
         self._tool = AgentMemoryTool(memory, prefix=prefix)
 
+    async def call(self, input: object) -> BetaFunctionToolResultType:
+        return await super().call(_checked(input))
+
     async def view(self, command: BetaMemoryTool20250818ViewCommand) -> str:
         return await in_thread(self._tool.view, command)
 
@@ -145,3 +152,9 @@ class AsyncAgentMemoryTool(BetaAsyncAbstractMemoryTool):
 
     async def clear_all_memory(self) -> str:
         return await in_thread(self._tool.clear_all_memory)
+
+
+def _checked(input: object) -> object:
+    if not (isinstance(input, dict) and input.get("command") in _COMMANDS):
+        raise ToolError(f"command must be one of {', '.join(_COMMANDS)}")
+    return input

@@ -1,7 +1,9 @@
 """LangGraph's filters, and two quick ways to rule an item out before it is read."""
 
 import operator
+import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 from zlib import crc32
 
@@ -24,7 +26,7 @@ class Filter:
         required = list(_scalars(fields or {}, (), is_filter=True))
         self.marks = _marks(required)
         """An item that passes has these among its `marks_of`."""
-        self.texts = [json_of(value, "filter") for _, value in required if isinstance(value, str)]
+        self.patterns = [_pattern_for(path[-1], value) for path, value in required]
         """And these in its JSON."""
 
 
@@ -37,6 +39,16 @@ def _marks(scalars: list[tuple[_Path, object]]) -> list[str]:
     # Numbers that are equal have one hash, in every process, whatever their types.
     spelt = (ascii((path, value if isinstance(value, str) else hash(value))) for path, value in scalars)
     return sorted({f"h{crc32(text.encode()) % _DISTINCT_MARKS:04x}" for text in spelt})
+
+
+def _pattern_for(name: str, value: Any) -> re.Pattern[str]:
+    """The field, with the start of any spelling of its value: 1 equals 1.0 and true."""
+    equals = [value]
+    for kind in () if isinstance(value, str) else (int, float, bool, lambda number: -float(number)):
+        with suppress(OverflowError):
+            equals += [kind(value)] if kind(value) == value else []
+    spellings = "|".join(re.escape(json_of(each, "filter")) for each in equals)
+    return re.compile(rf"{re.escape(json_of(name, 'filter'))}\s*:\s*(?:{spellings})")
 
 
 def _scalars(fields: Mapping[str, Any], path: _Path, is_filter: bool) -> Iterator[tuple[_Path, object]]:

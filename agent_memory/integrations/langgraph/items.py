@@ -1,12 +1,13 @@
 """The items under one prefix, at one moment: reading, ranking and writing them."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
 from langgraph.store.base import PutOp
 
-from agent_memory.facade.records import Change, Records
+from agent_memory.facade.records import Change, Cursor, Records
 from agent_memory.integrations.langgraph import paths, record
 from agent_memory.integrations.langgraph.filters import Filter
 from agent_memory.integrations.langgraph.record import FIELDS, Record
@@ -31,15 +32,15 @@ class Items:
     def get(self, key: str) -> Found | None:
         return self._alive(key, self.records.get(key))
 
-    def has_own(self, folder: str) -> bool:
+    def has_own(self, cursor: Cursor, folder: str) -> bool:
         """Whether there is an item in this very namespace."""
-        own = takewhile(lambda pair: pair[0].startswith(folder + paths.ITEM), self.records.scan(folder))
-        return any(self._alive(key, text) for key, text in own)
+        own = takewhile(lambda entry: entry[0].startswith(paths.ITEM), cursor.listing(folder, paths.ITEM))
+        return any(self._alive(folder + name, text) for name, text in own)
 
     def in_order(self, folder: str, filter: Filter) -> Iterator[Found]:
         pairs = self.records.scan(folder)
-        for needed in filter.texts:
-            pairs = _holding(needed, pairs)
+        for pattern in filter.patterns:
+            pairs = _holding(pattern, pairs)
         found = (self._alive(key, text) for key, text in pairs)
         return (each for each in found if each and filter.admits(each.record.value))
 
@@ -79,7 +80,7 @@ class Items:
 
         def remove(change: Change) -> int:
             removed = 0
-            for key, _ in _holding("\nttl_us:", self.records.scan(root)):
+            for key, _ in _holding(record.HAS_TTL, self.records.scan(root)):
                 found, renewal = _item_in(key, change.get(key)), change.note(key)
                 if found and self._has_expired(found, renewal):
                     self._remove(change, key)
@@ -120,5 +121,6 @@ def _item_in(key: str, text: str | None) -> Record | None:
     return record.read(key, text) if text is not None and paths.is_item(key) else None
 
 
-def _holding(needed: str, pairs: Iterator[tuple[str, str]]) -> Iterator[tuple[str, str]]:
-    return (pair for pair in pairs if needed in pair[1])
+def _holding(pattern: re.Pattern[str], pairs: Iterator[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    search = pattern.search
+    return (pair for pair in pairs if search(pair[1]))

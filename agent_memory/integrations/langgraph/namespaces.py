@@ -6,6 +6,7 @@ from itertools import islice
 from langgraph.store.base import ListNamespacesOp, MatchCondition
 
 from agent_memory.checks import check_choice, check_count
+from agent_memory.facade.records import Cursor
 from agent_memory.integrations.langgraph import paths
 from agent_memory.integrations.langgraph.items import Items
 from agent_memory.integrations.langgraph.paths import Namespace
@@ -21,13 +22,14 @@ def matching(items: Items, root: str, op: ListNamespacesOp) -> Iterator[Namespac
     if op.max_depth is not None:
         check_count(op.max_depth, "max_depth")
     prefix = next((each.path for each in conditions if each.match_type == "prefix"), ())
+    cursor = Cursor(items.records, root)
 
     def walk(namespace: Namespace) -> Iterator[Namespace]:
         folder, depth = paths.folder_of(root, namespace), len(namespace)
-        if all(_meets(namespace, each) for each in conditions) and items.has_own(folder):
+        if all(_meets(namespace, each) for each in conditions) and items.has_own(cursor, folder):
             yield namespace[: op.max_depth]
         is_given = depth < len(prefix) and prefix[depth] != _ANY
-        for label in [prefix[depth]] if is_given else paths.labels_under(items.records, folder):
+        for label in [prefix[depth]] if is_given else paths.labels_under(items.records, cursor, folder):
             yield from distinct((*namespace, label))
 
     def distinct(namespace: Namespace) -> Iterator[Namespace]:

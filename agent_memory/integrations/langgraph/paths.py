@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from agent_memory.facade.records import Records
+from agent_memory.facade.records import Cursor, Records
 from agent_memory.integrations.storage import segment_of
 
 Namespace = tuple[str, ...]
@@ -41,10 +41,10 @@ def address_of(root: str, stored_key: str) -> tuple[Namespace, str]:
     return tuple(map(_label_of, labels)), unquote(name.removeprefix(ITEM))
 
 
-def labels_under(records: Records, folder: str) -> Iterator[str]:
+def labels_under(records: Records, cursor: Cursor, folder: str) -> Iterator[str]:
     """In order, and reading no further than it is asked to."""
     tried = set[str]()
-    for name, text in records.listing(folder, _AFTER_ITEMS):
+    for name, text in cursor.listing(folder, _AFTER_ITEMS):
         if text is None and name not in tried:
             # Among keys, `user-1/` comes before `user/`. Among labels it is the other way round.
             for stem in (name[: found.start()] for found in _BEFORE_SLASH.finditer(name)):

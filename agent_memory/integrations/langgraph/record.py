@@ -4,6 +4,7 @@ If only some of its fields are to be searched, their text is a second memory, at
 """
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from math import inf
@@ -18,6 +19,7 @@ from agent_memory.search import front_matter
 
 FIELDS = "/fields"
 WHOLE_VALUE = "$"
+HAS_TTL = re.compile("\nttl_us:")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECONDS_A_MINUTE = 60_000_000
