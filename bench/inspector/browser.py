@@ -14,6 +14,7 @@ from agent_memory.server.running import Server, listen, url_of
 from agent_memory.server.tokens import new_token
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-lcd-text"]
 
 
 @contextmanager
@@ -21,7 +22,7 @@ def chromium() -> Iterator[Browser]:
     if not CHROMIUM:
         raise SystemExit("chromium is not on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS)
 
 
 @contextmanager

@@ -17,8 +17,8 @@ def main() -> None:
         chromium() as browser,
     ):
         page = browser.new_page(
-            viewport={"width": 1240, "height": 548},
-            device_scale_factor=1.5,
+            viewport={"width": 1240, "height": 528},
+            device_scale_factor=1.25,
             locale="en-GB",
             timezone_id="UTC",
         )

@@ -65,8 +65,8 @@ def graph_overview(
 def open_contradictions(memory: View, after: str = "", limit: Limit = 20) -> Disputes:
     """The newest first, each with its two facts. For the next page, pass `next_after` as `after`."""
     chosen = list(islice(memory.contradictions.newest(after), limit + 1))
-    sides = ((each, *map(memory.facts.get, each.facts)) for each in chosen[:limit])
-    disputes = [Dispute(each, older, newer) for each, older, newer in sides if older and newer]
+    sides = ((each, map(memory.facts.get, each.facts)) for each in chosen[:limit])
+    disputes = [Dispute(each, older, newer) for each, (older, newer) in sides if older and newer]
     return Disputes(disputes, chosen[limit - 1].position if len(chosen) > limit else None)
 
 

@@ -8,6 +8,7 @@ import { audienceBadge, badge, button, card, empty, heading, markedWords, pager 
 import { go, here, to } from "../place.js";
 
 const PAGE = 50;
+const MOST_DIFF_CHARS = 100_000;
 const MOST_DIFF_LINES = 2000;
 
 export async function render({ key = "", audience, seq, offset = 0, sources_offset = 0 }) {
@@ -21,9 +22,7 @@ export async function render({ key = "", audience, seq, offset = 0, sources_offs
     chosen.kind === "summary"
       ? sources(timeline.sources, Number(sources_offset))
       : changes(
-          chosen.chars > [...chosen.text].length
-            ? null
-            : await get(`diff/${path}`, { seq: chosen.seq, ...home }),
+          isLong(chosen, versions.items) ? null : await get(`diff/${path}`, { seq: chosen.seq, ...home }),
         );
   return [
     heading(
@@ -46,6 +45,12 @@ export async function render({ key = "", audience, seq, offset = 0, sources_offs
       el(".pair", version(chosen), beside),
     ),
   ];
+}
+
+/** Whether it, or the version before it, is too long for a quick diff. */
+function isLong(chosen, newestFirst) {
+  const before = newestFirst[newestFirst.findIndex((each) => each.seq === chosen.seq) + 1];
+  return Math.max(chosen.chars, before?.chars ?? 0) > MOST_DIFF_CHARS;
 }
 
 function crumbs(key) {
@@ -148,7 +153,7 @@ function sources(page, offset) {
 function changes(diff) {
   const lines = diff?.text.split("\n").slice(2, -1) ?? [];
   const tones = { "+": "added", "-": "removed", "@": "muted" };
-  const why = diff ? "The same as the text before it." : "This version is too long to compare here.";
+  const why = diff ? "The same as the text before it." : "The texts are too long to compare here.";
   return card(
     "What it changed",
     lines.length > MOST_DIFF_LINES && `The first ${number(MOST_DIFF_LINES)} lines`,
