@@ -61,10 +61,8 @@ def measure(folder: Path) -> list[Overhead]:
             return tool.call({"command": name, "path": f"/memories/{n}.md", **arguments})
 
         return [
-            awaited("asyncio: search", search, lambda n: twin.search(query_of(n + 500), prefix="note")),
-            compared(
-                "LangGraph: search", search, lambda n: store.search(("notes",), query=query_of(n + 250))
-            ),
+            awaited("asyncio: search", search, lambda n: twin.search(query_of(n), prefix="note")),
+            compared("LangGraph: search", search, lambda n: store.search(("notes",), query=query_of(n))),
             awaited("asyncio: get", get, lambda n: twin.get(f"note/{n}")),
             compared("LangGraph: get", get, lambda n: store.get(("notes",), str(n))),
             awaited("asyncio: put", put, lambda n: twin.put(f"async/{n}", text_of(n))),

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from anthropic.lib.tools import ToolError
 
-from agent_memory import AgentMemory, InvalidInputError
+from agent_memory import AgentMemory, InvalidInputError, export_folder, import_folder
 from agent_memory.facade.records import Change
 from agent_memory.integrations.anthropic import AgentMemoryTool
 from agent_memory.integrations.langgraph import AgentMemoryStore
@@ -42,7 +42,7 @@ def seen_through_all(view):
     )
     names = re.findall(r"/memories/(\w+)", listing)
     assert [item["content"] for item in asyncio.run(AgentMemorySession("s", view).get_items())] == names
-    assert [item.key for item in store.search((), query="piano") if item.score] == names
+    assert sorted(item.key for item in store.search((), query="piano") if item.score) == names
     assert [label for (label,) in store.list_namespaces()] == names
     return names
 
@@ -67,6 +67,17 @@ def test_an_adapter_sees_the_audience_that_its_view_writes_to(memory):
     assert usual.get(("team",), "team") is None
     with pytest.raises(InvalidInputError, match="needs a team"):
         pinned.get(("team",), "team")
+
+
+def test_the_records_survive_an_export_and_an_import(memory, tmp_path, embedder):
+    write_through_all(memory, "first")
+    AgentMemoryStore(memory, prefix="odd").put(("a/b c",), "k/..", {"text": "---\r\n"}, index=["text"])
+    export_folder(memory, tmp_path / "vault")
+    with AgentMemory(tmp_path / "copy", embedder=embedder) as copy:
+        import_folder(copy, tmp_path / "vault")
+        assert list(copy.scan()) == list(memory.scan())
+        write_through_all(copy, "second")
+        assert seen_through_all(copy) == ["first", "second"]
 
 
 def work_beside_another(folder, name, ready):

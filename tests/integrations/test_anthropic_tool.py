@@ -71,7 +71,9 @@ def some_command(dice, known):
         {"command": "rename", "old_path": path(), "new_path": path() + dice.choice(["", "b", "/b"])},
         {"command": "delete", "path": path()},
     ]
-    return dice.choices(commands, [3, 2, 7, 3, 2, 1])[0]
+    command = dice.choices(commands, [3, 2, 7, 3, 2, 1])[0]
+    is_beside_the_root = re.search("'/memories[^/']", repr(command))  # The SDK's tool takes that for inside.
+    return some_command(dice, known) if is_beside_the_root else command
 
 
 @pytest.mark.parametrize("seed", range(4))

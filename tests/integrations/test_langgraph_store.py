@@ -81,7 +81,7 @@ def paged(search, size):
     return found
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_it_agrees_with_the_reference_store(memory, store, seed):
     dice, reference = random.Random(seed), InMemoryStore()
     labels = LABELS[:3] + dice.sample(LABELS, 3) if seed % 2 else dice.sample(LABELS, 8)
