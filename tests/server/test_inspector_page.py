@@ -211,6 +211,7 @@ def test_pickers_change_the_view_and_a_limited_token_sees_its_part(page, demo, s
 def test_empty_and_failing_states_say_what_is_the_matter(page, serve, open_memory, monkeypatch):
     open_memory().close()
     paste(page, server := serve(open_memory(config(read_only=True))), server.token)
+    assert "#" not in inspector.link(server.app.state.service, server.url)
     assert server.token not in str(page.context.storage_state())
     for place, words in {
         "search?q=tea": "Nothing matches",

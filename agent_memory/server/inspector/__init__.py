@@ -5,6 +5,7 @@ from pathlib import Path
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
+from agent_memory.errors import StoreError
 from agent_memory.server.access import Service
 
 _FOLDER = Path(__file__).with_name("static")
@@ -33,8 +34,10 @@ PATHS = frozenset({*_FILES, *_SHORTCUTS})
 
 def link(service: Service, url: str) -> str:
     """Signs one browser in. The ticket is in the fragment, which is in no request and no Referer."""
-    page = f"{url}/inspector/"
-    return page if service.memory._store.read_only else f"{page}#ticket={service.sessions.ticket()}"
+    try:
+        return f"{url}/inspector/#ticket={service.sessions.ticket()}"
+    except StoreError:  # A read-only store or a full disk can still be looked at, with a pasted token.
+        return f"{url}/inspector/"
 
 
 async def _serve(request: Request) -> Response:
