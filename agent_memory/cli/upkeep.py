@@ -72,7 +72,7 @@ def maintain(args: Namespace) -> Result:
             else views
         )
         with output.progress_bar("Indexing", "key") as progress:
-            indexed = sum(view.index(progress) for view in views)
+            indexed = sum(view.index(progress, with_facts=True) for view in views)
         merging = memory.stats()["compaction"]
     text = f"Merged {output.count(merging['merges'], 'key')}, and indexed {output.count(indexed, 'key')}."
     data = {"merged": merging["merges"], "backlog": merging["backlog"], "indexed": indexed}

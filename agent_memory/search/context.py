@@ -75,7 +75,7 @@ def fullest_view(hit: Hit) -> tuple[datetime, list[str], str]:
 def _passage_view(hit: Hit) -> tuple[datetime, list[str], str]:
     return (
         hit.at,
-        [*_remarks_on(hit), "excerpt" if hit.passage in hit.text else "an earlier version"],
+        [*_remarks_on(hit), "an earlier version" if hit.is_earlier else "excerpt"],
         hit.passage,
     )
 

@@ -36,6 +36,8 @@ class Hit:
     """When the newest part of `text` was written."""
     similarity: float = 0.0
     """The cosine of the query and the passage. 0 if that is yet to be embedded, or only facts led to it."""
+    is_earlier: bool = False
+    """Whether the version that matched has been replaced, and was found as a source of the summary."""
     outdated_by: str | None = None
     """The key of a newer hit that gives the same fact another value."""
     facts: "tuple[Fact, ...]" = ()

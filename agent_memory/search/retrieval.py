@@ -94,14 +94,18 @@ def _confirm(store: Store, match: Match, records: list[Version], query: Query) -
         versions = parts = timeline.present(store.history(match.namespace, key), query.request.as_of)
     else:
         versions = parts = timeline.shown(records)
-    found = _locate(match, versions)
+    found, replaced = _locate(match, versions), set[int]()
     if parts and parts[0].covers and not found:
         history = store.history(match.namespace, key)
         versions = entries.searchable(history, parts := timeline.shown(history))
         found = _locate(match, versions)
+        current = [*parts, *timeline.present(history)]
+        replaced = {each.seq for each in versions} - {each.seq for each in current}
     if not (found := found or _look_for(match, versions)):
         return None
-    return _hit(match.namespace, key, parts, *found, match.why, query.where, match.cosine)
+    if hit := _hit(match.namespace, key, parts, *found, match.why, query.where, match.cosine):
+        hit.is_earlier = hit.seq in replaced
+    return hit
 
 
 def hit_on(store: Store, namespace: str, key: str, about: str) -> Hit | None:

@@ -120,3 +120,10 @@ def test_an_agent_keeps_what_is_private(run):
     )
     run("--visibility private put hunch Late.", code=2)
     assert "needs --agent" in run.stderr and run("--json maintain")["indexed"] == 2
+
+
+def test_a_search_shows_what_a_merged_key_says_now(run):
+    run("put language 'Alex prefers Go.' --at 2025-01-10")
+    run("put language 'Alex prefers Rust.' --at 2026-03-01")
+    run("compact --provider local")
+    assert "Rust" in run("search Alex prefers Go")

@@ -20,8 +20,8 @@ export async function render({ table, page = 1 }, reach) {
       empty("Not for this token", "Tables hold every namespace's memories, so they need an unlimited token."),
     ];
   }
-  const { tables, logs } = await getUnscoped("store/layout");
-  if (!tables)
+  const { manifest, tables, logs } = await getUnscoped("store/layout");
+  if (!manifest)
     return [
       title,
       empty("No levels or table files", "This store keeps its memories in a database, and not in a folder."),
