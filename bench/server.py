@@ -34,7 +34,7 @@ from bench.harness import figure, percentile, print_machine, print_table
 from bench.search import LIMIT, QUERIES, from_conversations, generated
 
 CLIENTS = 32
-_BATCH = 500
+_BATCH = _WARM_UP = 500
 _CHROMA = "/api/v2/tenants/default_tenant/databases/default_database/collections"
 
 
@@ -152,7 +152,7 @@ async def ours(folder: str, work: Work, workers: int) -> list[Run]:
         for start in range(0, len(items), _BATCH):
             await server.call("POST", "/api/v1/batch", {"items": items[start : start + _BATCH]})
         await server.call("POST", "/api/v1/index")
-        await server.under_load(search, 2 * CLIENTS)
+        await server.under_load(search, _WARM_UP)
 
         started = perf_counter()
         writes = await server.under_load(write, len(work.writes))
@@ -192,7 +192,7 @@ async def chroma(folder: str, work: Work, known: dict[str, list[float]], embeds:
             texts = work.memories[start : start + _BATCH]
             ids, vectors = [f"m/{start + n}" for n in range(len(texts))], [known[text] for text in texts]
             await server.call("POST", f"{path}/add", {"ids": ids, "documents": texts, "embeddings": vectors})
-        await server.under_load(search, 2 * CLIENTS)
+        await server.under_load(search, _WARM_UP)
 
         writes = await server.under_load(write, len(work.writes))
         searches = await server.under_load(search, len(work.queries))

@@ -86,10 +86,16 @@ def context(args: Namespace) -> Result:
 
 
 def hit_text(hit: Hit, with_reasons: bool = False) -> str:
-    remarks = [f"score {hit.score:.2f}", f"#{hit.seq}", str((hit.updated if hit.is_earlier else hit.at).date())]
+    remarks = [
+        f"score {hit.score:.2f}",
+        f"#{hit.seq}",
+        str((hit.updated if hit.is_earlier else hit.at).date()),
+    ]
     remarks += [f"in {hit.namespace}"] * bool(hit.namespace) + warnings_on(hit)
     remarks += [f"also {', '.join(hit.duplicates[:3])}"] if hit.duplicates else []
-    excerpt = output.excerpt(hit.merged or (front_matter.body_of(hit.text) if hit.is_earlier else hit.passage))
+    excerpt = output.excerpt(
+        hit.merged or (front_matter.body_of(hit.text) if hit.is_earlier else hit.passage)
+    )
     if with_reasons:
         excerpt += "\n" + textwrap.fill(
             ", ".join(f"{name} {share:+.2f}" for name, share in hit.why.items()), 96

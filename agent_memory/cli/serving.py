@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
+from socket import socket
 from typing import TYPE_CHECKING
 
 from agent_memory import InvalidInputError, SemanticCompactor, config_file, plain
@@ -50,10 +51,10 @@ def serve(args: Namespace) -> Result:
     default_file = config_file.folder() / "token"
     secret, source = main_token(Path(args.token_file or default_file).expanduser())
 
-    def run(on_start: Callable[["Service"], object]) -> None:
+    def run(listener: socket, on_start: Callable[["Service"], object] = lambda _: None) -> None:
         compactor = (compactor_of(args) or SemanticCompactor(provider="local")) if args.merge else None
         with opened(args, create=True, compactor=compactor, uses_models=True) as memory:
-            sites = {"hosts": args.allow_host, "origins": args.allow_origin}
+            sites = {"hosts": args.allow_host, "origins": args.allow_origin, "workers": args.workers}
             app = create_app(memory, secret, max_body_bytes=args.max_body * _MIB, **sites)
             Server(app).run_until_signalled(listener, lambda: on_start(app.state.service))
 
@@ -74,9 +75,9 @@ def serve(args: Namespace) -> Result:
 
     with (
         listen(args.host, args.port) as listener,
-        helping(args.workers - 1, lambda: run(lambda _: None)) as begin_workers,
+        helping(args.workers - 1, listener, run) as begin_workers,
     ):
-        run(announce)
+        run(listener, announce)
     return Result({"stopped": True}, "Stopped.")
 
 

@@ -21,9 +21,9 @@ __all__ = ["Access", "Caller", "Service", "Shared", "Visibility"]
 class Service:
     """What all requests share. It is `app.state.service`."""
 
-    def __init__(self, memory: AgentMemory, token: str) -> None:
+    def __init__(self, memory: AgentMemory, token: str, workers: int) -> None:
         self.memory, self.clock, self.tokens = memory, memory._clock, Tokens(memory)
-        self.searches = Turns()
+        self.searches = Turns(workers)
         self.stopping = asyncio.Event()
         """Set when the server begins to stop. A stream must end then, or it holds the server up."""
         self.streams = 0

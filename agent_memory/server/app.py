@@ -23,10 +23,12 @@ def create_app(
     hosts: Sequence[str] = (),
     origins: Sequence[str] = (),
     max_body_bytes: int = MAX_BODY_BYTES,
+    workers: int = 1,
 ) -> FastAPI:
     """An ASGI app on `memory`, which the caller closes. `token` is unlimited.
 
     `hosts` are names that it answers to besides localhost, and `origins` the web pages that may call it.
+    `workers` is how many processes serve on this machine.
     """
     check_token(token, "token")
     origins = list(map(checked_origin, origins))
@@ -40,7 +42,7 @@ def create_app(
         responses={"4XX": {"model": Failure, "description": "Refused"}},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.service = service = Service(memory, token)
+    app.state.service = service = Service(memory, token, workers)
     for part in (native, keyoku, events, inspector):
         app.include_router(part.router)
     handle_errors(app)

@@ -14,6 +14,8 @@ from agent_memory.errors import InvalidInputError
 from agent_memory.server import events
 from agent_memory.server.errors import Refusal, response_to
 
+BACKLOG = 2048
+
 _GRACE_SECONDS = 20
 _MAX_HEAD_BYTES = 64 * 1024
 _STREAM_GRACE_SECONDS = 0.5
@@ -26,7 +28,7 @@ def listen(host: str, port: int) -> socket.socket:
     if not host.strip():  # A socket would take it to mean every interface.
         raise InvalidInputError("the host must not be empty")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    return socket.create_server((host, port), family=family, backlog=2048)
+    return socket.create_server((host, port), family=family, backlog=BACKLOG)
 
 
 def is_loopback(listener: socket.socket) -> bool:

@@ -15,8 +15,10 @@ _STALL_SECONDS = 0.05
 
 
 class Turns:
-    def __init__(self) -> None:
-        self._usual = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_AT_ONCE), "agent-memory-search")
+    def __init__(self, workers: int) -> None:
+        """`workers` is how many server processes share the cores."""
+        cores = max((os.cpu_count() or 1) // workers, 1)
+        self._usual = ThreadPoolExecutor(min(cores, _MAX_AT_ONCE), "agent-memory-search")
         self._spare = ThreadPoolExecutor(_SPARE_THREADS, "agent-memory-slow-search")
         self._last_start = 0.0
 
