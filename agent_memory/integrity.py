@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent_memory.documents.parser import Parser
-from agent_memory.errors import CorruptionError, NotAStoreError
-from agent_memory.paths import data_dir
+from agent_memory.errors import CorruptionError, InvalidInputError, NotAStoreError
+from agent_memory.paths import data_dir, is_url
 from agent_memory.runtime import INDEX_FOLDER
 from agent_memory.store.keys import DEFAULT_NAMESPACE
 from agent_memory.store.lsm.config import LSMConfig
@@ -65,7 +65,9 @@ def repair_store(path: str | os.PathLike[str] | None = None) -> RepairReport:
 
 
 def _existing(path: str | os.PathLike[str] | None) -> Folder:
-    folder = Folder(OsFilesystem(), os.path.abspath(data_dir(path)))
+    if is_url(location := data_dir(path)):
+        raise InvalidInputError("check and repair are for a folder's files. PostgreSQL looks after its own.")
+    folder = Folder(OsFilesystem(), os.path.abspath(location))
     with reporting_io_errors(folder.path):
         if not folder.holds_store():
             raise NotAStoreError(f"there is no memory store at {folder.path}")

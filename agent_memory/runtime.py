@@ -20,9 +20,12 @@ from agent_memory.models.embedder import Embedder
 from agent_memory.models.for_cognition import ChatModels
 from agent_memory.models.for_search import embedder_in, reranker_in
 from agent_memory.models.rerankers import ChatReranker, Reranker
+from agent_memory.search.config import SearchConfig
+from agent_memory.search.folder_searcher import FolderSearcher
 from agent_memory.search.searcher import Searcher
 from agent_memory.store.lsm.engine import LSMEngine
 from agent_memory.store.lsm.filesystem import Filesystem, reporting_io_errors
+from agent_memory.store.opening import open_store
 from agent_memory.worker import CompactionWorker, Lane
 
 if TYPE_CHECKING:
@@ -54,20 +57,26 @@ class Runtime:
         self._zone = zone_called(name) if (name := config.heartbeat.time_zone) else None
         embedder = embedder_in(config.models, config.search.model_dir) if embedder is None else embedder
         self._reranker, self._is_reranker_chosen = reranker, reranker is not None
-        self.store = LSMEngine(path, config.lsm, clock=clock, filesystem=filesystem)
-        self.searcher = Searcher(
-            self.store, Path(self.store.path, INDEX_FOLDER), config.search, clock, embedder
-        )
+        self.store = open_store(path, config.lsm, clock, filesystem)
+        self.searcher = self._searcher_for(config.search, embedder)
         self._owner = weakref.ref(owner)
         self._config = config
         self._compactor, self._chat = compactor, chat
         self._start_afresh()
         _open.add(self)
-        self.searcher.recover()
         if compactor:
             _ = self.merges  # Records in the store that its keys are merged.
         if compactor or (chat and config.background.uses_models):
             self.start_background()
+
+    def _searcher_for(self, config: SearchConfig, embedder: Embedder | None) -> Searcher:
+        if isinstance(store := self.store, LSMEngine):
+            searcher = FolderSearcher(store, Path(store.path, INDEX_FOLDER), config, self.clock, embedder)
+            searcher.recover()
+            return searcher
+        from agent_memory.search.postgres.searcher import PostgresSearcher
+
+        return PostgresSearcher(store, config, self.clock, embedder)
 
     def _start_afresh(self) -> None:
         """Also in a forked child, which inherits held locks and no threads."""
@@ -132,6 +141,10 @@ class Runtime:
     def backup(self, target: str) -> None:
         from agent_memory.search import upkeep
 
+        if not isinstance(self.store, LSMEngine):
+            raise InvalidInputError(
+                "back PostgreSQL up with its own tools, or `migrate` the store to a folder"
+            )
         if Path(target).resolve().is_relative_to(Path(self.store.path).resolve()):
             raise InvalidInputError(f"{target} is inside the store. Back up to a folder outside it.")
         self.store.backup(target)

@@ -35,20 +35,23 @@ class Follower:
     def behind(self, namespace: str) -> int:
         return len(self._backlog(namespace).keys)
 
-    def catch_up(self, namespace: str, progress: Progress | None = None) -> None:
-        """With every write so far. Later ones are not waited for: they may never end."""
+    def catch_up(self, namespace: str, progress: Progress | None = None, waits: bool = True) -> None:
+        """With every write so far. Later ones are not waited for: they may never end.
+
+        Unless it `waits` for other editors, it may raise `BusyError`.
+        """
         for _ in range(2):  # A backlog that was already there may end before this call began.
             backlog = self._backlog(namespace)
             total = len(backlog.keys)
             while backlog.keys:
-                self._read_some(namespace, backlog, inf)
+                self._read_some(namespace, backlog, inf if waits else 0)
                 if progress:
                     progress(total - len(backlog.keys), total)
 
-    def step(self, namespace: str, waits: bool = False) -> bool:
-        """Says whether there was anything to read. Unless it `waits`, it may raise `BusyError`."""
+    def step(self, namespace: str) -> bool:
+        """Says whether there was anything to read."""
         if is_behind := bool((backlog := self._backlog(namespace)).keys):
-            self._read_some(namespace, backlog, inf if waits else 0)
+            self._read_some(namespace, backlog, inf)
         return is_behind
 
     def _read_some(self, namespace: str, backlog: _Backlog, patience_seconds: float) -> None:

@@ -68,7 +68,7 @@ class JointShelf(Shelf):
         """Only what readers ask of it."""
         overviews = [member.overview for member in self._with_records]
         flags = {name: True for name in _FLAGS if any(getattr(each, name) for each in overviews)}
-        names_version = max((each.names_version for each in overviews), default=0)
+        names_version = sum(each.names_version for each in overviews)
         return replace(Overview(names_version=names_version), **flags)  # type: ignore[arg-type]
 
     def _home(self, key: str) -> Shelf | None:

@@ -155,7 +155,7 @@ class Cognition:
         mind = self.mind
         if not state.is_followed(mind.store, namespace):
             return False
-        if mind.follower.step(namespace, waits=True):
+        if mind.follower.step(namespace):
             return True
         shelf = mind.shelf(namespace)
         if lifecycle.is_due(mind, shelf):

@@ -28,8 +28,8 @@ def search(mind: Mind, scope: Scope, request: Request) -> Hits:
     followed = [name for name in request.namespaces if state.is_followed(mind.store, name)]
     for name in followed if not mind.store.read_only else ():
         with suppress(StoreError):  # So that what was just remembered counts.
-            if mind.follower.behind(name) <= _MAX_READ_FIRST:
-                mind.follower.step(name)
+            if 0 < mind.follower.behind(name) <= _MAX_READ_FIRST:
+                mind.follower.catch_up(name, waits=False)
     ruling = [scope.namespace] if scope.oversees and not scope.only else scope.spaces()  # No agent's bind it.
     shelf, vectors = mind.joint(ruling, ruling[0]), dict[str, Any]()
     fired = rules.fired_by(shelf, request.query, request.session, None)

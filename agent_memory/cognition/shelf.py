@@ -1,5 +1,6 @@
 """Reads and changes the records that were derived from one namespace."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -167,7 +168,7 @@ class Edit(Shelf):
     @property
     def token(self) -> int:
         """A number that no other edit of this namespace has had."""
-        return self.store.activity() + 1
+        return int.from_bytes(os.urandom(6)) + 1
 
     def save(self, record: Record, on_trail_of: str | None = None) -> None:
         """A record that many memories share has no sources, and is erased with the one that changes it."""

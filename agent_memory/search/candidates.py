@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,18 +16,27 @@ from agent_memory.search.view import Scope
 
 NEIGHBOURS = 2
 """On each side."""
+SEEDS = 10
+"""How many of each channel's best bring their neighbours."""
+PERIOD_SLACK = 7 * 86_400_000_000
 
 _ROWS_WORTH_A_THREAD = 30_000
-_SEEDS = 10
 _ROWS_PER_NEIGHBOUR = 4
 _MIN_COSINE_RANGE = 0.2  # Or, among few memories, a slight lead would count as much as a clear one.
-_PERIOD_SLACK = 7 * 86_400_000_000
 
 _ROW_COLUMNS = ("doc", "seq", "since", "length", "flags", "yous")
 _DOC_COLUMNS = ("turn", "speaker", "importance", "words")
 
 Scans = Callable[[], list[tuple[Array, Array]]]
 """Waits for each scope's nearest rows and their cosines."""
+
+
+class Pool(NamedTuple):
+    """The rows to pick from, and what is asked of them."""
+
+    scopes: Sequence[Scope]
+    intent: Intent
+    statistics: keywords.Statistics | None = None
 
 
 @dataclass(slots=True)
@@ -40,19 +50,20 @@ class Candidates:
     has_more: bool
 
 
-def gather(scopes: Sequence[Scope], intent: Intent, depth: int) -> Candidates:
+def gather(pool: Pool, depth: int) -> Candidates:
+    scopes, intent, statistics = pool
     # FAISS releases the GIL, so other cores scan the vectors while this one scores the keywords.
     allowed = [scope.allowed for scope in scopes]
     nearest = _begin_scans(scopes, intent.vector, depth, allowed)
-    scores, rarity = keywords.score(scopes, intent.terms, intent.term_weights)
-    pool = _Pool(scopes, scores, intent.vector)
-    cosine_cut, has_more = pool.add_best(depth, allowed, nearest)
+    scores, rarity = keywords.score(scopes, intent.terms, intent.term_weights, statistics)
+    picks = _Picks(scopes, scores, intent.vector)
+    cosine_cut, has_more = picks.add_best(depth, allowed, nearest)
     if has_more and (len(intent.speakers) or intent.periods):
         asked = [_asked_for(scope, intent) for scope in scopes]
-        pool.add_best(depth // 2, asked, _begin_scans(scopes, intent.vector, depth // 2, asked))
-    pool.add_neighbours(_SEEDS)
+        picks.add_best(depth // 2, asked, _begin_scans(scopes, intent.vector, depth // 2, asked))
+    picks.add_neighbours(SEEDS)
 
-    table, held = pool.table(len(intent.terms))
+    table, held = picks.table(len(intent.terms))
     best_cosine = float(table["cosine"].max(initial=-1))
     floor = min(
         cosine_cut if cosine_cut > -np.inf else table["cosine"].min(initial=1),
@@ -70,7 +81,7 @@ def _asked_for(scope: Scope, intent: Intent) -> Mask:
         asked = asked & (docs["speaker"] == intent.speakers[:, None]).any(axis=0).take(rows["doc"])
     if intent.periods:
         within = [
-            (start <= rows["since"]) & (rows["since"] < end + _PERIOD_SLACK) for start, end in intent.periods
+            (start <= rows["since"]) & (rows["since"] < end + PERIOD_SLACK) for start, end in intent.periods
         ]
         asked = asked & np.logical_or.reduce(within)
     return asked
@@ -88,7 +99,7 @@ def _by_key(table: Table, held: Mask) -> tuple[Table, Mask]:
     return best, np.logical_or.reduceat(held[order], firsts)
 
 
-class _Pool:
+class _Picks:
     def __init__(self, scopes: Sequence[Scope], scores: Sequence[keywords.Scores], vector: Array) -> None:
         self._scopes, self._scores, self._vector = scopes, scores, vector
         self._cosines: list[dict[int, float]] = [{} for _ in scopes]

@@ -1,6 +1,6 @@
 """What the index holds for one key: the passages and front matter of its versions, and when each counts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -8,9 +8,11 @@ from zlib import crc32
 from xxhash import xxh3_64_intdigest
 
 from agent_memory.documents import passages
+from agent_memory.pacing import paced
 from agent_memory.search import front_matter, labels
 from agent_memory.search.traits import Origin, origin_of
 from agent_memory.store import timeline
+from agent_memory.store.protocol import Store
 from agent_memory.store.records import Version
 
 FOREVER = 2**63 - 1
@@ -85,6 +87,16 @@ def searchable(history: Sequence[Version], shown: Sequence[Version]) -> list[Ver
         return list(shown)
     first, last = shown[0].covers
     return [*(record for record in history if record.is_original and first <= record.seq <= last), *shown]
+
+
+def of_keys(store: Store, namespace: str, keys: Iterable[str], max_passages: float) -> list[Entry]:
+    """As many of the first keys as it takes to have that many passages."""
+    batch, count = [], 0
+    for key, history in paced(store.histories(namespace, keys)):
+        batch.append(entry := of_history(key, history))
+        if (count := count + (len(entry.pieces) or 1)) >= max_passages:
+            break
+    return batch
 
 
 def of_history(key: str, history: Sequence[Version]) -> Entry:

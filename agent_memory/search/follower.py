@@ -10,7 +10,6 @@ from time import monotonic, sleep
 import numpy as np
 
 from agent_memory.errors import CursorExpiredError, StoreError
-from agent_memory.pacing import paced
 from agent_memory.progress import Progress
 from agent_memory.search import entries, published
 from agent_memory.search import segment as segments
@@ -76,6 +75,11 @@ class Follower:
             if self.is_unsaved:
                 self._save_if_due_locked(_MAX_OVERLAY_ROWS)
             return view
+
+    def saved_view(self) -> View:
+        with self._lock:
+            self._adopt_locked()
+            return self.view
 
     def complete(self, progress: Progress | None) -> int:
         """Indexes and embeds all that is outstanding, and returns how many keys that was."""
@@ -230,12 +234,7 @@ class Follower:
         self._add_locked(batch, vectors)
 
     def _read(self, keys: Iterable[str], max_passages: int) -> list[Entry]:
-        batch, passages = [], 0
-        for key, history in paced(self._store.histories(self._namespace, keys)):
-            batch.append(entry := entries.of_history(key, history))
-            if (passages := passages + (len(entry.pieces) or 1)) >= max_passages:
-                break
-        return batch
+        return entries.of_keys(self._store, self._namespace, keys, max_passages)
 
     def _vectors_locked(self, batch: Sequence[Entry]) -> tuple[dict[int, Array], dict[int, str]]:
         """The vectors that exist for these entries' passages, and the texts that have none."""

@@ -66,6 +66,13 @@ def intent_of(
     )
 
 
+def possible_speakers(query: str) -> list[int]:
+    """All that `intent_of` may look for among the known ones."""
+    return list(
+        {traits.USER, traits.ASSISTANT, *(traits.speaker_id(word[1]) for word in _NAME.finditer(query))}
+    )
+
+
 def _roles_in(query: str) -> list[int]:
     if _ABOUT_YOU.search(query):
         return [traits.ASSISTANT]

@@ -35,14 +35,36 @@ class Scores(NamedTuple):
         return held
 
 
-def score(scopes: Sequence[Scope], terms: Array, weights: Array) -> tuple[list[Scores], Array]:
-    """Also how much each term tells."""
+class Statistics(NamedTuple):
+    passages: int
+    words: int
+    frequency: Array
+    """How many passages hold each term."""
+
+
+def rarity_of(statistics: Statistics, weights: Array) -> Array:
+    """How much each term tells."""
+    passages, frequency = max(statistics.passages, 1), statistics.frequency
+    return np.asarray(weights * np.log1p((passages - frequency + 0.5) / (frequency + 0.5)))
+
+
+def length_terms(statistics: Statistics) -> tuple[float, float]:
+    """A term's count is weighed against the first, and the second for each word of its passage."""
+    per_word = _SATURATION * _LENGTH_PENALTY * max(statistics.passages, 1) / max(statistics.words, 1)
+    return _SATURATION * (1 - _LENGTH_PENALTY), per_word
+
+
+def score(
+    scopes: Sequence[Scope], terms: Array, weights: Array, statistics: Statistics | None
+) -> tuple[list[Scores], Array]:
+    """Also each term's rarity. `statistics` are for scopes that are a sample of what is searched."""
     found = [scope.segment.postings.matching(terms, scope.allowed) for scope in scopes]
-    sizes = [scope.part.size_of(scope.allowed) for scope in scopes]
-    passages, words = (max(sum(column), 1) for column in zip(*sizes, strict=True))
-    frequency = np.bincount(np.concatenate([which for which, _, _ in found]), minlength=len(terms))
-    rarity = weights * np.log1p((passages - frequency + 0.5) / (frequency + 0.5))
-    base, per_word = _SATURATION * (1 - _LENGTH_PENALTY), _SATURATION * _LENGTH_PENALTY * passages / words
+    if statistics is None:
+        sizes = [scope.part.size_of(scope.allowed) for scope in scopes]
+        passages, words = map(sum, zip(*sizes, strict=True))
+        frequency = np.bincount(np.concatenate([which for which, _, _ in found]), minlength=len(terms))
+        statistics = Statistics(passages, words, frequency)
+    rarity, (base, per_word) = rarity_of(statistics, weights), length_terms(statistics)
     scores = []
     for scope, (which, rows, counts) in zip(scopes, found, strict=True):
         lengths = scope.segment.rows["length"]

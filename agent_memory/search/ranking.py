@@ -1,16 +1,14 @@
 """Weighs each candidate's signals into log-odds that compare across queries."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from agent_memory.errors import InvalidInputError
 from agent_memory.search import candidates, signals
-from agent_memory.search.candidates import Candidates
-from agent_memory.search.intent import Intent
+from agent_memory.search.candidates import Candidates, Pool
 from agent_memory.search.segment import Segment
-from agent_memory.search.view import Scope
 
 SCALE = 0.25
 # The signals only compare candidates. Whether even the best is any good shows in these absolute measures.
@@ -44,11 +42,12 @@ def weights_for(mode: str | None, overrides: Mapping[str, float]) -> dict[str, f
     return {**signals.WEIGHTS, **overrides, **signals.WEIGHTS_BY_MODE.get(mode or "", {})}
 
 
-def rank(
-    scopes: Sequence[Scope], intent: Intent, weights: Mapping[str, float], depth: int
-) -> tuple[Iterator[Match], bool]:
+def rank(pool: Pool, weights: Mapping[str, float], depth: int) -> tuple[Iterator[Match], bool]:
     """A match for each key, best first; and whether a greater depth would find more."""
-    found = candidates.gather(scopes, intent, depth)
+    scopes, intent, _ = pool
+    if not scopes:
+        return iter(()), False
+    found = candidates.gather(pool, depth)
     table = found.table
     if not len(table["row"]):
         return iter(()), False

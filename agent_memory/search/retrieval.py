@@ -1,19 +1,19 @@
 """One search: rank what the indexes hold, then check each match against the store."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
+from typing import Protocol
 from zlib import crc32
 
 from agent_memory.search import entries, finishing, front_matter, labels, ranking, terms
 from agent_memory.search.arrays import Array
-from agent_memory.search.follower import Follower
+from agent_memory.search.candidates import Pool
 from agent_memory.search.hits import Hit, Hits
-from agent_memory.search.intent import intent_of
+from agent_memory.search.intent import Intent, intent_of
 from agent_memory.search.ranking import Match
 from agent_memory.search.request import Request
-from agent_memory.search.view import Scope, View
 from agent_memory.search.where import Condition
 from agent_memory.store import timeline
 from agent_memory.store.audiences import parted
@@ -34,41 +34,47 @@ class Query:
     now: datetime
     weights: Mapping[str, float]
 
+    @property
+    def as_of(self) -> int | None:
+        return entries.microseconds(self.request.as_of) if self.request.as_of else None
 
-def search(store: Store, followers: Mapping[str, Follower], query: Query, max_embeddings: int) -> Hits:
-    """A match that the store does not bear out is indexed anew, and the search repeated."""
+
+class Source(Protocol):
+    """The indexes of the spaces that a search names, with every write so far."""
+
+    @property
+    def behind(self) -> int:
+        """How many passages have no vector."""
+
+    @property
+    def speakers(self) -> Collection[int]: ...
+
+    def pool(self, intent: Intent, depth: int) -> Pool:
+        """At least the `depth` best of each channel, and the turns around the very best."""
+
+
+def search(store: Store, caught_up: Callable[[Mapping[str, Sequence[str]]], Source], query: Query) -> Hits:
+    """A match that the store does not bear out is passed to `caught_up`, and the search repeated."""
     request, stale = query.request, dict[str, list[str]]()
     for _ in range(_ATTEMPTS):
-        views = {name: each.catch_up(max_embeddings, stale.get(name, ())) for name, each in followers.items()}
-        hits, stale = _search_views(store, views, query)
+        hits, stale = _search_in(store, source := caught_up(stale), query)
         if not stale:
             break
     if request.reranker:
         hits = finishing.reranked(hits, request.query, request.reranker)
     hits = finishing.marked(hits, puts_current_first=request.mode != "historical")[: request.limit]
-    return Hits(
-        (hit for hit in hits if hit.score >= request.min_score), sum(view.behind for view in views.values())
-    )
+    return Hits((hit for hit in hits if hit.score >= request.min_score), source.behind)
 
 
-def _search_views(
-    store: Store, views: Mapping[str, View], query: Query
-) -> tuple[list[Hit], dict[str, list[str]]]:
+def _search_in(store: Store, source: Source, query: Query) -> tuple[list[Hit], dict[str, list[str]]]:
     request = query.request
-    as_of = entries.microseconds(request.as_of) if request.as_of else None
-    scopes = [
-        Scope(namespace, part, part.segment, part.rows_for(request.prefix, query.where, as_of))
-        for namespace, view in views.items()
-        for part in view.parts
-    ]
-    speakers = frozenset[int]().union(*(scope.segment.speakers for scope in scopes))
-    intent = intent_of(request.query, query.now, speakers, query.embed)
+    intent = intent_of(request.query, query.now, source.speakers, query.embed)
     wanted = request.limit and max(request.limit, _MIN_RERANKED if request.reranker else _MIN_READ)
-    depth, has_more = max(_MIN_DEPTH, 2 * request.limit), bool(scopes)
+    depth, has_more = max(_MIN_DEPTH, 2 * request.limit), True
     hits: list[Hit] = []
     stale: dict[str, list[str]] = {}
     while has_more and len(hits) < request.limit:  # The passages of a few long memories can fill any depth.
-        matches, has_more = ranking.rank(scopes, intent, query.weights, depth)
+        matches, has_more = ranking.rank(source.pool(intent, depth), query.weights, depth)
         hits, stale = [], {}
         while batch := list(islice(matches, wanted - len(hits))):
             for match, records in zip(batch, _current_records(store, batch), strict=True):

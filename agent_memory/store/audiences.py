@@ -58,3 +58,9 @@ def parted(space: str) -> tuple[str, Audience]:
 
 def namespace_of(space: str) -> str:
     return parted(space)[0]
+
+
+def describe(space: str, key: str) -> str:
+    namespace, audience = parted(space)
+    place = f" in namespace {namespace!r}" if namespace else ""
+    return f"key {key!r}{place}" + (f" ({audience})" if audience != GLOBAL else "")

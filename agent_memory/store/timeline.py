@@ -3,7 +3,7 @@
 Each takes records in the order they were written, from the key's last delete on.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 from operator import itemgetter
@@ -92,6 +92,43 @@ def annotated(records: list[Version]) -> list[Version]:
         if record.covers:
             record._originals, record.reverted = originals, reverted
     return records
+
+
+def without_version(history: Sequence[Version], seq: int) -> list[Version]:
+    """What erasing one version leaves. The summaries that were made from it go too."""
+    is_source = any(record.seq == seq and record.is_original for record in history)
+    remaining = []
+    for record in history:
+        is_derived = is_source and record.covers is not None and record.covers[0] <= seq <= record.covers[1]
+        if record.seq != seq and not is_derived:
+            remaining.append(record)
+        elif record.verbatim is not None:
+            remaining.append(Version(record.seq, "mark", record.at, "", verbatim=record.verbatim))
+    return remaining if any(record.is_original for record in remaining) else []
+
+
+def effect_of(
+    record: Version, earlier: Iterator[Version], known: list[Version] | None = None
+) -> tuple[bool, str | None, str | None, list[Version] | None]:
+    """A step's `is_first`, `text` and `previous`, and what to pass as `known` for the key's next record.
+
+    `earlier` has the newest first, and is read no further than it must be.
+    """
+    if record.kind in ("delete", "set"):
+        earlier, known = iter(()), None
+    if record.kind == "append":  # The whole text would make a run of appends quadratic.
+        return not any(each.is_original for each in earlier), record.text, None, None
+    before = list(_until_final(earlier))[::-1] if known is None else known
+    after = live([*before, record])
+    previous = text_of(shown(before))
+    return previous is None, text_of(shown(after)), previous, after
+
+
+def _until_final(newest_first: Iterator[Version]) -> Iterator[Version]:
+    for version in newest_first:
+        yield version
+        if is_final(version):
+            return
 
 
 def is_final(record: Version) -> bool:

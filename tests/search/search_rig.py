@@ -11,7 +11,7 @@ import numpy as np
 from agent_memory.clock import system_clock
 from agent_memory.search import terms
 from agent_memory.search.config import SearchConfig
-from agent_memory.search.searcher import Searcher
+from agent_memory.search.folder_searcher import FolderSearcher
 from agent_memory.store.lsm.config import LSMConfig
 from agent_memory.store.lsm.engine import LSMEngine
 from agent_memory.store.records import Summary, Write
@@ -41,7 +41,9 @@ class Rig:
     def __init__(self, path, embedder, read_only=False, **settings):
         self.path, self.embedder = path, embedder
         self.store = LSMEngine(path, LSMConfig(read_only=read_only))
-        self.searcher = Searcher(self.store, path / "index", SearchConfig(**settings), system_clock, embedder)
+        self.searcher = FolderSearcher(
+            self.store, path / "index", SearchConfig(**settings), system_clock, embedder
+        )
         self.searcher.recover()
         self.is_closed = False
 

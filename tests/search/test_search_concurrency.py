@@ -64,14 +64,14 @@ import sys
 from pathlib import Path
 from agent_memory.clock import system_clock
 from agent_memory.search.config import SearchConfig
-from agent_memory.search.searcher import Searcher
+from agent_memory.search.folder_searcher import FolderSearcher
 from agent_memory.store.lsm.engine import LSMEngine
 from agent_memory.store.records import Write
 
 path = Path(sys.argv[1])
 store = LSMEngine(path)
 store.write("", [Write("put", "note", "text")])
-searcher = Searcher(store, path / "index", SearchConfig(), system_clock, None)
+searcher = FolderSearcher(store, path / "index", SearchConfig(), system_clock, None)
 searcher.recover(), searcher.step(True), searcher.stats(), searcher.close()
 heavy = {"numpy", "faiss", "onnxruntime", "tokenizers", "yaml", "huggingface_hub", "Stemmer"}
 print(sorted(heavy & set(sys.modules)))

@@ -16,6 +16,7 @@ from agent_memory.cognition.catalog.entry import EDITED_AT, Entry, entry_of, pos
 from agent_memory.cognition.extraction.cards import TIME_ZONE
 from agent_memory.cognition.feature import Feature
 from agent_memory.cognition.reading import Reading
+from agent_memory.cognition.record import digest
 from agent_memory.cognition.schedules import recurrence
 from agent_memory.cognition.schedules.timer import SCHEDULE, STATUS
 from agent_memory.cognition.shelf import Shelf
@@ -173,7 +174,8 @@ class Catalog(Feature):
 
 
 def _headings(shelf: Shelf, after: str) -> Iterator[Heading]:
-    for position, text in shelf.listing("newest", after):
-        if position != after:
+    own = digest(shelf.namespace)  # Two namespaces can have one time and one sequence number.
+    for rank, text in shelf.listing("newest", after[: -len(own)]):
+        if (position := rank + own) > after:
             _, _, importance, key = text.split(" ", 3)
             yield Heading(position, *parted(shelf.namespace), key, float(importance))

@@ -89,7 +89,7 @@ def list_memories(
     entity_id: IdOrBlank = "",
     agent_id: IdOrBlank = "",
     limit: Limit = None,
-    cursor: Annotated[str, Query(pattern="^([0-9a-f]{25})?$", description=f"A page's {NEXT_CURSOR}")] = "",
+    cursor: Annotated[str, Query(pattern="^([0-9a-f]{41})?$", description=f"A page's {NEXT_CURSOR}")] = "",
 ) -> list[Memory]:
     """Newest first. Without an `entity_id`, those of every entity."""
     headings = _newest(caller, entity_id, agent_id, cursor)

@@ -1,23 +1,17 @@
 """Turns writes into records, and decides whether their conditions hold. Runs under the append lock."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
 from agent_memory.clock import Clock, now
-from agent_memory.errors import ConflictError
-from agent_memory.store import timeline
+from agent_memory.store.conditions import check_nothing_intervened, check_seq, renumbered
 from agent_memory.store.lsm import record, stored_keys
 from agent_memory.store.lsm.journal import Journal
 from agent_memory.store.lsm.section import item_of
 from agent_memory.store.lsm.snapshot import Snapshot
 from agent_memory.store.lsm.stored_keys import hash_key
 from agent_memory.store.records import History, Summary, Version, Write
-
-
-class Superseded(Exception):
-    """A summary no longer fits its key's history."""
 
 
 class Composer:
@@ -41,7 +35,7 @@ class Composer:
         for write in writes:
             key = prefix + write.key
             if write.if_seq is not None:
-                self._check(key, write.if_seq)
+                self._check(prefix, write.key, write.if_seq)
             if write.at is None and write.verbatim is None:
                 encoded = key.encode()
                 data, text_start = record.encode(
@@ -59,7 +53,7 @@ class Composer:
     def summary(self, seq: int, work: tuple[str, Summary, int]) -> list[record.Item]:
         """The history was already checked up to `checked_seq`, outside the lock."""
         key, summary, checked_seq = work
-        self._read(lambda snapshot: _check_nothing_intervened(snapshot.records(key, checked_seq), summary))
+        self._read(lambda snapshot: check_nothing_intervened(snapshot.records(key, checked_seq), summary))
         covers = summary.sources[0], summary.sources[-1]
         return [
             item_of(
@@ -70,37 +64,16 @@ class Composer:
     def histories(self, first_seq: int, batch: tuple[str, Sequence[History]]) -> list[record.Item]:
         prefix, histories = batch
         items: list[record.Item] = []
-        for name, records, held in histories:
-            key, seqs = prefix + name, [0, *held]
-            if [each.seq for each in self._read(partial(Snapshot.history, key=key))] != list(held):
-                raise ConflictError(f"{stored_keys.describe(key)} has changed")
-            for version in records[len(held) :]:
-                seqs.append(first_seq + len(items))
-                covers = version.covers and (seqs[version.covers[0]], seqs[version.covers[1]])
-                items.append(item_of(key, replace(version, seq=seqs[-1], covers=covers)))
+        for history in histories:
+            key = prefix + history.key
+            stored = self._read(partial(Snapshot.history, key=key))
+            new = renumbered(stored_keys.split(key)[0], history, stored, first_seq + len(items))
+            items += (item_of(key, version) for version in new)
         return items
 
-    def _check(self, key: str, if_seq: int) -> None:
+    def _check(self, prefix: str, key: str, if_seq: int) -> None:
         def check(snapshot: Snapshot) -> None:
-            current_seq = max((part.seq for part in timeline.present(snapshot.current(key))), default=0)
-            if current_seq == if_seq or (0 < current_seq < if_seq <= snapshot.newest_seq(key)):
-                return
-            found = f"is at sequence number {current_seq}" if current_seq else "does not exist"
-            raise ConflictError(f"{stored_keys.describe(key)} {found}, but if_seq is {if_seq}", current_seq)
+            space, current = stored_keys.split(prefix + key)[0], snapshot.current(prefix + key)
+            check_seq(space, key, if_seq, current, lambda key: snapshot.newest_seq(prefix + key))
 
         self._read(check)
-
-
-def check_summary(history: Sequence[Version], summary: Summary) -> None:
-    first, last = summary.sources[0], summary.sources[-1]
-    if tuple(
-        version.seq for version in history if version.is_original and first <= version.seq <= last
-    ) != tuple(summary.sources):
-        raise Superseded
-    _check_nothing_intervened(history, summary)
-
-
-def _check_nothing_intervened(records: Sequence[Version], summary: Summary) -> None:
-    for version in records:
-        if version.seq > summary.seen_seq and (version.kind not in ("put", "append") or version.verbatim):
-            raise Superseded

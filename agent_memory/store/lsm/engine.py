@@ -12,8 +12,9 @@ from typing import Any, TypeVar
 from agent_memory.clock import Clock, system_clock
 from agent_memory.errors import NotAStoreError, StoreError
 from agent_memory.store import timeline
+from agent_memory.store.conditions import Superseded, check_summary
 from agent_memory.store.lsm import feed, report, scan, stored_keys
-from agent_memory.store.lsm.batch import Composer, Superseded, check_summary
+from agent_memory.store.lsm.batch import Composer
 from agent_memory.store.lsm.config import LSMConfig
 from agent_memory.store.lsm.edit import Edit, editing, has_leftovers
 from agent_memory.store.lsm.filesystem import Filesystem, OsFilesystem, reporting_io_errors, store_error

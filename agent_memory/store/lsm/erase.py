@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
 from agent_memory.errors import InvalidInputError
+from agent_memory.store import timeline
 from agent_memory.store.lsm import quarantine, stored_keys
 from agent_memory.store.lsm.chunk import Chunk, chunk_of, table_chunks
 from agent_memory.store.lsm.edit import Edit
@@ -16,7 +17,6 @@ from agent_memory.store.lsm.manifest import Run, TableInfo, buckets_of
 from agent_memory.store.lsm.section import section_of
 from agent_memory.store.lsm.snapshot import Snapshot
 from agent_memory.store.lsm.table import Table
-from agent_memory.store.records import Version
 
 Range = tuple[str, str]
 
@@ -53,22 +53,10 @@ def erase_version(edit: Edit, namespace: str, key: str, seq: int) -> bool:
     records = snapshot.records(key, with_deleted=True)
     if not any(record.seq == seq and (record.is_original or record.covers) for record in records):
         raise InvalidInputError(f"{stored_keys.describe(key)} has no version {seq}")
-    remaining = _without_version(snapshot.history(key), seq)
+    remaining = timeline.without_version(snapshot.history(key), seq)
     kept = chunk_of([key], [section_of(key, remaining)]) if remaining else None
     erase_ranges(edit, namespace, [(key, key + "\0")], kept)
     return bool(remaining)
-
-
-def _without_version(history: list[Version], seq: int) -> list[Version]:
-    is_source = any(record.seq == seq and record.is_original for record in history)
-    remaining = []
-    for record in history:
-        is_derived = is_source and record.covers is not None and record.covers[0] <= seq <= record.covers[1]
-        if record.seq != seq and not is_derived:
-            remaining.append(record)
-        elif record.verbatim is not None:
-            remaining.append(Version(record.seq, "mark", record.at, "", verbatim=record.verbatim))
-    return remaining if any(record.is_original for record in remaining) else []
 
 
 def _spans(table: Table, ranges: Sequence[Range]) -> list[range]:

@@ -2,7 +2,7 @@
 
 from mmh3 import mmh3_32_uintdigest
 
-from agent_memory.store.audiences import SEPARATOR, parted
+from agent_memory.store import audiences
 from agent_memory.store.keys import DERIVED, INTERNAL, LAST_KEY, RESERVED, prefix_ranges
 
 NAMED = ("\t[", "\t\\")
@@ -32,10 +32,7 @@ def split(stored_key: str) -> tuple[str, str]:
 
 
 def describe(stored_key: str) -> str:
-    space, key = split(stored_key)
-    namespace, audience = parted(space)
-    place = f" in namespace {namespace!r}" if namespace else ""
-    return f"key {key!r}{place}" + (f" ({audience})" if namespace != space else "")
+    return audiences.describe(*split(stored_key))
 
 
 def ranges(namespace: str, prefix: str) -> list[tuple[str, str]]:
@@ -49,5 +46,5 @@ def internal_range(namespace: str) -> tuple[str, str]:
 
 
 def audiences_range(namespace: str) -> tuple[str, str]:
-    start = prefix_of(namespace + SEPARATOR).removesuffix("]\t")
+    start = prefix_of(namespace + audiences.SEPARATOR).removesuffix("]\t")
     return start, start + LAST_KEY

@@ -56,13 +56,9 @@ class Walk:
     def past(self, seq: int) -> tuple[Version, bool, str | None, str | None]:
         """A step's `record`, `is_first`, `text` and `previous`."""
         back = self._back_from(seq)
-        version, live, self._live = next(back), self._live, None
-        if version.kind == "append":  # The whole text would make a run of appends quadratic.
-            return version, not any(each.is_original for each in back), version.text, None
-        live = list(_until_final(back))[::-1] if live is None else live
-        self._live = timeline.live([*live, version])
-        text, previous = (timeline.text_of(timeline.shown(each)) for each in (self._live, live))
-        return version, previous is None, text, previous
+        version = next(back)
+        is_first, text, previous, self._live = timeline.effect_of(version, back, self._live)
+        return version, is_first, text, previous
 
     def _last_clearing(self, after_seq: int) -> int:
         for memtable, count in self._snapshot.memtables:
@@ -106,10 +102,3 @@ class Walk:
                 self._sections[table] = found and (found[1], contents_of(table, self._key, found[1]))
             if section := self._sections[table]:
                 yield table, *section
-
-
-def _until_final(newest_first: Iterator[Version]) -> Iterator[Version]:
-    for version in newest_first:
-        yield version
-        if timeline.is_final(version):
-            return
