@@ -3,7 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from agent_memory.search.postgres import rows
+import numpy as np
+
+from agent_memory.search.candidates import PERIOD_SLACK
+from agent_memory.search.entries import FOREVER
+from agent_memory.search.intent import Intent
+from agent_memory.search.postgres import matching, rows
 from agent_memory.search.postgres.graph import MIN_PASSAGES
 from agent_memory.search.where import Condition
 from agent_memory.store.keys import prefix_ranges
@@ -52,6 +57,19 @@ def filter_of(
     holds = f"""(SELECT true FROM states WHERE {HERE} AND key = passages.key
         AND ({" AND ".join([counts, *tests])}) IS TRUE LIMIT 1)"""
     return everything.also(f"{under} AND {holds}" if where else under, given, False)
+
+
+def asked_for(place: Place, intent: Intent) -> Filter | None:
+    """The speakers and the periods that the query names."""
+    tests, spans, given = [], [], dict[str, Any]()
+    if len(intent.speakers):
+        given["speakers"] = matching.any_of(rows.lexemes_of(place, intent.speakers.astype(np.uint64)).split())
+        tests.append("lexemes @@ %(speakers)s::tsquery")
+    for number, (start, end) in enumerate(intent.periods):
+        given |= {f"start{number}": start, f"end{number}": end + PERIOD_SLACK}
+        spans.append(f"since >= %(start{number})s::bigint AND since < %(end{number})s::bigint")
+    tests += [f"since < {FOREVER} AND ({' OR '.join(spans)})"] if spans else []
+    return Filter(" AND ".join(tests), given) if tests else None
 
 
 def _test_of(place: Place, name: str, condition: Condition, given: dict[str, Any]) -> str:

@@ -50,6 +50,7 @@ class Found(NamedTuple):
     turn: int | None
     traits: bytes
     cosine: float
+    is_asked_for: bool
 
 
 def lexemes_of(place: Place, terms: Array) -> str:

@@ -111,7 +111,7 @@ class Upkeep:
         max_embeddings: float,
         graph_size: int = 0,
     ) -> tuple[int, int]:
-        """By a batch of the pending keys. Returns how many it committed, and how many passages it embedded."""
+        """By a batch of the pending keys. Returns the keys committed, and the passages embedded."""
         batch = indexer.read(pending, passages)
         vectors, embedded = indexer.vectors(head, batch, max_embeddings)
         through_seq = pending[batch[-1].key] if batch else head.last_seq
