@@ -6,8 +6,9 @@ import platform
 import random
 import string
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
@@ -74,3 +75,16 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
 def print_machine() -> None:
     system = f"{platform.system()} {platform.machine()}"
     print(f"{system}, {os.cpu_count()} cores, Python {platform.python_version()}")
+
+
+@contextmanager
+def scratch_schema(url: str) -> Iterator[str]:
+    """The URL of a new store in that database, which is dropped afterwards."""
+    import psycopg
+
+    schema = f"bench_{os.urandom(4).hex()}"
+    try:
+        yield f"{url}{'&' if '?' in url else '?'}schema={schema}"
+    finally:
+        with psycopg.connect(url, autocommit=True) as server:
+            server.execute(f"DROP SCHEMA IF EXISTS {schema} CASCADE")

@@ -22,7 +22,7 @@ import psycopg
 
 from agent_memory import AgentMemory, Config
 from agent_memory.search.signals import WEIGHTS
-from bench.harness import figure, print_machine, print_table, seconds_of
+from bench.harness import figure, print_machine, print_table, scratch_schema, seconds_of
 from bench.search import (
     GROUPS,
     LATER_PUTS,
@@ -35,7 +35,7 @@ from bench.search import (
     generated,
 )
 
-_SCHEMA, _TABLE = "bench_ours", "bench_mem0"
+_TABLE = f"bench_mem0_{os.urandom(4).hex()}"
 _LARGE, _SMALL, _SMALL_MEMORIES = "large", "small", 100
 _RUNS = 200
 
@@ -58,7 +58,6 @@ class Given:
 
 class Ours:
     def __init__(self, url: str, corpus: Corpus) -> None:
-        url += f"{'&' if '?' in url else '?'}schema={_SCHEMA}"
         config = Config()
         config.search.weights = {name: float(name == "vectors") for name in WEIGHTS}
         self._texts, self._memory = corpus.texts, AgentMemory(url, embedder=Given(corpus))
@@ -198,10 +197,12 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = parser.parse_args(argv)
     count = args.memories + LATER_PUTS + QUERIES
     corpus = from_conversations(args.data, count) if args.data else generated(count)
-    with psycopg.connect(args.url, autocommit=True) as server, tempfile.TemporaryDirectory() as folder:
-        server.execute(f"CREATE SCHEMA {_SCHEMA}")  # So that it drops nothing that was there before.
-        server.execute(f"CREATE TABLE {_TABLE} (); DROP TABLE {_TABLE}")
-        systems: list[System] = [Ours(args.url, corpus), Mem0(args.url, corpus, folder)]
+    with (
+        psycopg.connect(args.url, autocommit=True) as server,
+        scratch_schema(args.url) as url,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        systems: list[System] = [Ours(url, corpus), Mem0(args.url, corpus, folder)]
         try:
             systems[0].load(_SMALL, range(_SMALL_MEMORIES))
             load_seconds = seconds_of(lambda: systems[0].load(_LARGE, corpus.memories))
@@ -209,7 +210,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             systems[1].load(_LARGE, corpus.memories)
             server.execute("VACUUM ANALYZE")
             sizes = "SELECT sum(pg_total_relation_size(oid)) FROM pg_class WHERE relkind = 'r' AND "
-            where = f"relnamespace = '{_SCHEMA}'::regnamespace", f"relname = '{_TABLE}'"
+            where = f"relnamespace = '{url.rpartition('=')[2]}'::regnamespace", f"relname = '{_TABLE}'"
             rows = {
                 "Disk, MB": [float(server.execute(sizes + each).fetchall()[0][0]) / 1e6 for each in where]
             }
@@ -218,7 +219,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         finally:
             for system in systems:
                 system.close()
-            server.execute(f"DROP SCHEMA {_SCHEMA} CASCADE; DROP TABLE IF EXISTS {_TABLE}")
+            server.execute(f"DROP TABLE IF EXISTS {_TABLE}")
     print_machine()
     title = f"{args.memories:,} memories, which Agent Memory stored and indexed in {figure(load_seconds)} s"
     print_table(

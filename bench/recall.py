@@ -112,11 +112,12 @@ def main() -> None:
     parser.add_argument("--remember", action="store_true", help="also through remember, with no chat model")
     parser.add_argument("--rerank", action="store_true", help="with the local cross-encoder")
     parser.add_argument("--cache", type=Path, help="keeps vectors between runs")
+    parser.add_argument("--postgres", metavar="URL", help="on this database, in place of a folder")
     args = parser.parse_args()
     embedder = CachingEmbedder(args.cache)
     for_peers = embedder if args.peers else None
     for name in args.sets:
-        with scratch_store(embedder, LocalReranker() if args.rerank else None) as memory:
+        with scratch_store(embedder, LocalReranker() if args.rerank else None, args.postgres) as memory:
             if name == "facts":
                 lines = (args.data / "facts" / "updates.jsonl").read_bytes().splitlines()
                 parts = (fact_scores(memory, json.loads(line), for_peers, args.remember) for line in lines)

@@ -11,6 +11,7 @@ from typing import Any
 from agent_memory import AgentMemory, Config
 from agent_memory.models.embedder import Embedder
 from agent_memory.models.rerankers import Reranker
+from bench.harness import scratch_schema
 
 SETS = ("locomo", "beam", "longmemeval")
 
@@ -23,13 +24,16 @@ def histories(data: Path, name: str) -> list[History]:
 
 
 @contextmanager
-def scratch_store(embedder: Embedder, reranker: Reranker | None = None) -> Iterator[AgentMemory]:
+def scratch_store(
+    embedder: Embedder, reranker: Reranker | None = None, url: str | None = None
+) -> Iterator[AgentMemory]:
+    """In a temporary folder, or else in a temporary schema of that database."""
     # Neither setting touches ranking: one skips syncs, the other has a search wait for all vectors.
     config = Config()
     config.lsm.durability, config.search.max_wait_passages = "process", 10**9
     with (
-        tempfile.TemporaryDirectory() as folder,
-        AgentMemory(folder, config=config, embedder=embedder, reranker=reranker) as memory,
+        scratch_schema(url) if url else tempfile.TemporaryDirectory() as location,
+        AgentMemory(location, config=config, embedder=embedder, reranker=reranker) as memory,
     ):
         yield memory
 

@@ -24,7 +24,8 @@ from agent_memory.store.postgres.database import Database
 from agent_memory.store.postgres.place import HERE, Place
 
 _MAX_SCORED_TERMS = 32
-_MATCHES_PER_HIT, _MAX_MATCHES_PER_HIT = 8, 100
+_MATCHES_PER_HIT, _MAX_MATCHES_PER_HIT = (3, 24), 100
+"""How many passages to score, and how many if a filter leaves too few of those."""
 _SPARE = 1.25
 """A channel gives more than are wanted: the walk misses some, and the score ignores repeated words."""
 _ROWS_PER_NEIGHBOUR = 16
@@ -35,7 +36,7 @@ _SCORE = """(
     WHERE lexemes @@ term
 ) / (length * %(per_word)s::float8 + %(base)s::float8)"""
 _TURNS_BESIDE = f"""
-    SELECT other FROM unnest(%(turns)b::bigint[]) AS own, LATERAL (
+    SELECT other FROM unnest(%(turns)s::bigint[]) AS own, LATERAL (
         SELECT DISTINCT turn AS other FROM passages WHERE {HERE} AND turn {{}} own ORDER BY turn {{}}
         LIMIT {candidates.NEIGHBOURS}
     ) AS beside WHERE other >> {SEQ_BITS} = own >> {SEQ_BITS}
@@ -118,14 +119,14 @@ class Channels:
         everything, matches = matching.any_of(self._lexemes), "lexemes @@ %(query)s::tsquery"
         if allowed.is_narrow:
             return self._best(f"{HERE} AND {allowed.sql} AND ({matches}) IS TRUE", allowed, everything, depth)
-        condition, budget = f"{matches} AND ({HERE} AND {allowed.sql}) IS TRUE", _MATCHES_PER_HIT * depth
-        if self._frequency.sum() <= budget or self._head.passages < MIN_PASSAGES:
-            return self._best(condition, allowed, everything, depth)
-        likely = matching.likely_best(
-            self._lexemes, self._rarity, self._frequency, self._head.passages, budget
-        )
-        found = self._best(condition, allowed, likely, depth)
-        return found + (self._best(condition, allowed, everything, depth) if len(found) < depth else [])
+        condition, passages = f"{matches} AND ({HERE} AND {allowed.sql}) IS TRUE", self._head.passages
+        found: list[Found] = []
+        for budget in (depth * each for each in _MATCHES_PER_HIT if passages >= MIN_PASSAGES):
+            if self._frequency.sum() > budget:
+                likely = matching.likely_best(self._lexemes, self._rarity, self._frequency, passages, budget)
+                if len(found := self._best(condition, allowed, likely, depth)) >= depth:
+                    return found
+        return self._best(condition, allowed, everything, depth) + found  # It may stop short of those.
 
     def _best(self, condition: str, allowed: Filter, query: str, depth: int) -> list[Found]:
         sql = f"""SELECT {self._columns}
@@ -145,9 +146,9 @@ class Channels:
             [(passages,)] = self._database.rows(query, self._place.with_(**self._asked.given))
         return allowed.also(self._asked.sql, self._asked.given, passages < MIN_PASSAGES)
 
-    def _around(self, allowed: Filter, turns: list[int]) -> list[Found]:
+    def _around(self, allowed: Filter, turns: str) -> list[Found]:
         sql = f"""SELECT found.* FROM (
-                {_TURNS_BEFORE} UNION {_TURNS_AFTER} UNION SELECT unnest(%(turns)b::bigint[])
+                {_TURNS_BEFORE} UNION {_TURNS_AFTER} UNION SELECT unnest(%(turns)s::bigint[])
             ) AS turns, LATERAL (
                 SELECT {self._columns} FROM passages
                 WHERE {HERE} AND turn = other AND ({allowed.sql}) IS TRUE
@@ -159,5 +160,7 @@ class Channels:
         return list(map(Found._make, self._database.rows(sql, allowed.given | self._given | given)))
 
 
-def _turns(found: Iterable[Found]) -> list[int]:
-    return list({each.turn for each in found if each.turn})
+def _turns(found: Iterable[Found]) -> str:
+    """As an array's text, which is far quicker to send than a list. Empty if there are none."""
+    turns = {each.turn for each in found} - {None}
+    return str(turns) if turns else ""

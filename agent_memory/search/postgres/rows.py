@@ -1,7 +1,7 @@
 """A segment as rows of the index's tables, and some of those rows as a segment again."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from xxhash import xxh3_64_intdigest
 
 from agent_memory.search import postings
 from agent_memory.search import segment as segments
-from agent_memory.search.arrays import Array
+from agent_memory.search.arrays import Array, find_sorted
 from agent_memory.search.entries import Entry, digest
 from agent_memory.search.segment import COLUMNS, Segment
 from agent_memory.search.vectors import ExactVectors
@@ -120,33 +120,27 @@ def segment_of(found: Iterable[Found], other_turns: Iterable[int], wanted_terms:
 
     `other_turns` get docs with no rows, so that ranking can tell which turns are neighbours.
     """
-    found = list(found)
-    traits = np.frombuffer(b"".join(each.traits[: _TRAITS.itemsize] for each in found), _TRAITS)
-    places = zip((each.key for each in found), traits["seq"].tolist(), traits["start"].tolist(), strict=True)
-    order = [number for _, number in sorted(zip(places, range(len(found)), strict=True))]
-    found, traits = [found[number] for number in order], traits[order]
-    keys, sizes = [], []
-    for key, own in groupby(each.key for each in found):
-        keys.append(key)
-        sizes.append(sum(1 for _ in own))
+    found, size = sorted(found), _TRAITS.itemsize
+    traits = np.frombuffer(b"".join([each.traits[:size] for each in found]), _TRAITS)
+    keys = Counter([each.key for each in found])
+    owners = np.arange(len(keys), dtype=np.int32).repeat([*keys.values()])
+    order = np.lexsort((traits["start"], traits["seq"], owners))  # A doc's last rows are its newest.
+    found, traits = [found[number] for number in order.tolist()], traits[order]
 
     rows = {name: traits[name].copy() for name in _OF_ROW}
-    rows |= {
-        "doc": np.arange(len(keys), dtype=np.int32).repeat(sizes),
-        "current": np.ones(len(found), np.bool_),
-    }
+    rows |= {"doc": owners, "current": np.ones(len(found), np.bool_)}
     extra = np.array(list({*other_turns} - {each.turn for each in found}), np.int64).view(np.uint64)
-    firsts = traits[np.cumsum([0, *sizes])[:-1]]
+    firsts = traits[owners.searchsorted(np.arange(len(keys)))]
     docs = {name: np.append(firsts[name], np.zeros(len(extra), _TRAITS[name])) for name in _OF_DOC}
     docs["turn"][len(keys) :] = extra
     docs["digest"] = np.append(np.fromiter(map(digest, keys), np.uint64), extra)
 
-    terms = np.frombuffer(b"".join(each.traits[_TRAITS.itemsize :] for each in found), np.uint64)
-    owners = np.arange(len(found)).repeat([(len(each.traits) - _TRAITS.itemsize) // 8 for each in found])
-    is_wanted = np.isin(terms, wanted_terms)
-    index = postings.build(terms[is_wanted], np.bincount(owners[is_wanted], minlength=len(found)))
+    terms = np.frombuffer(b"".join([each.traits[size:] for each in found]), np.uint64)
+    holders = np.arange(len(found)).repeat([(len(each.traits) - size) // 8 for each in found])
+    wanted, _ = find_sorted(np.sort(wanted_terms), terms)
+    index = postings.build(terms[wanted], np.bincount(holders[wanted], minlength=len(found)))
     cosines = np.array([each.cosine for each in found], np.float32)[rows["embedded"], None]
-    return Segment(keys + [""] * len(extra), [], docs, rows, {}, {}, index, ExactVectors(cosines))
+    return Segment([*keys, *[""] * len(extra)], [], docs, rows, {}, {}, index, ExactVectors(cosines))
 
 
 def _signed(number: int) -> int:
