@@ -3,6 +3,7 @@ import time
 
 import pytest
 from hypothesis import HealthCheck, settings
+from postgres import PROGRAMS, Server
 
 from agent_memory import AgentMemory
 
@@ -14,6 +15,33 @@ settings.register_profile(
 )
 settings.register_profile("long", settings.get_profile("seeded"), derandomize=False, max_examples=2000)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Skipped from here, they take one line of the report between them."""
+    if not PROGRAMS and {"postgres", "own_postgres"} & {*item.fixturenames}:
+        refuse = pytest.fail if os.environ.get("REQUIRE_POSTGRES") else pytest.skip
+        refuse("the tests on PostgreSQL need AGENT_MEMORY_TEST_POSTGRES, its bin folder. .ci/run installs it")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The server that tests share."""
+    with Server() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    return postgres.new_store()
+
+
+@pytest.fixture
+def own_postgres():
+    """A server that the test may stop."""
+    with Server() as server:
+        yield server
 
 
 @pytest.fixture(autouse=True)
