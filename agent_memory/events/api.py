@@ -15,7 +15,7 @@ from agent_memory.store.records import Selection
 
 POLL_SECONDS = 0.1
 
-_MAX_CURSOR_BYTES = 1024
+_MAX_CURSOR_BYTES = 8192  # On PostgreSQL it lists the transactions that were open.
 _NOTHING = Selection(lambda *_: False)
 
 

@@ -23,7 +23,7 @@ PATH = "/api/v1/events"
 KEEP_ALIVE_SECONDS = 15.0
 
 _PAGE_EVENTS = 256
-_CURSOR = r"^[!-~]{0,1024}$"  # It is sent back in a frame.
+_CURSOR = r"^[!-~]{0,8192}$"  # It is sent back in a frame.
 
 router = APIRouter(tags=["events"])
 

@@ -16,6 +16,7 @@ _PROMOTE = f"""
     UPDATE passages SET graph = vector_dims(embedding)
     WHERE ctid = ANY (ARRAY(SELECT ctid FROM passages WHERE {HERE} AND {OFF_GRAPH} LIMIT %(count)s))
 """
+_MAY_BUILD = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'passages'::regclass"
 
 
 def length_for(dimensions: int, passages: int) -> int | None:
@@ -43,6 +44,8 @@ class Graph:
             return False
         self._sizes.pop(dimensions, None)
         exists = self._size(dimensions) is not None
+        if not (exists or self._database.rows(_MAY_BUILD)[0][0]):
+            return False  # The space is scanned exactly, until a node of the tables' owner builds it.
         with self._database.transaction(place.index_lock) as connection:
             promoted = connection.execute(_PROMOTE, place.with_(count=count if exists else passages)).rowcount
         if not exists:

@@ -29,7 +29,7 @@ _DUE = f"""
     WHERE embedder = %s AND (spaces.seq > indexes.seq OR behind > 0 OR passages >= {MIN_PASSAGES} AND (
         SELECT true FROM passages
         WHERE (namespace, space) = (indexes.namespace, indexes.space) AND {OFF_GRAPH} LIMIT 1
-    )) ORDER BY random()
+    )) AND name IS NOT NULL ORDER BY random()
 """
 _TOTALS = """
     SELECT count(*), coalesce(sum(passages), 0)::bigint, coalesce(sum(behind), 0)::bigint,

@@ -40,6 +40,7 @@ def address_of(url: str) -> Address:
     # A password with a bare @ or / spills into these, which errors do show.
     if (
         given is None
+        or "\0" in url
         or "@" in f"{given.get('host')}{given.get('dbname')}"
         or not re.fullmatch("[0-9,]*", str(given.get("port", "")))
     ):

@@ -4,8 +4,8 @@ import logging
 import os
 import select
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from time import monotonic
 from typing import Any
 
@@ -19,7 +19,7 @@ from agent_memory.store.postgres.address import Address
 Connection = psycopg.Connection[tuple[Any, ...]]
 Parameters = Sequence[Any] | Mapping[str, Any]
 
-_MAX_CONNECTIONS = 16
+_MAX_CONNECTIONS, _MAX_LENT = 16, 8
 _RECHECK_SECONDS, _MAX_WAIT_SECONDS = 0.5, 30.0
 _SETTINGS = {
     "TimeZone": "UTC",
@@ -45,6 +45,8 @@ _SET_UP = """
         WHEN NOT %s THEN 'off' ELSE replace(current_setting('synchronous_commit'), 'off', 'on')
     END, false)
 """
+_inherited = list[ExitStack]()
+"""Transactions of a parent process. To let go of one would roll it back, over the parent's socket."""
 
 logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())  # Callers get the same news as errors.
 
@@ -56,7 +58,10 @@ class Database:
         self._options = {**address.parameters, "autocommit": True, "prepare_threshold": 0}
         self._pools: dict[int, ConnectionPool[Connection]] = {}
         """By process, since a forked child must leave its parent's sockets alone."""
-        self._long_running = set[Connection]()
+        self.on_connect: Callable[[Connection], None] = lambda connection: None
+        self._long_running: dict[Connection, int] = {}
+        """With the process that runs each."""
+        self._loans = threading.Semaphore(_MAX_LENT)
         self._is_closed = False
         self._lock = threading.Lock()
 
@@ -76,16 +81,39 @@ class Database:
     def interruptible(self, lock: int) -> Iterator[Connection]:
         """A transaction that may take long, and that closing need not wait for."""
         with self.transaction(lock) as connection:
-            self._long_running.add(connection)
+            self._long_running[connection] = os.getpid()
             try:
                 yield connection
             finally:
-                self._long_running.discard(connection)
+                del self._long_running[connection]
 
     def interrupt(self) -> None:
-        for connection in list(self._long_running):
-            with suppress(psycopg.Error):
-                connection.cancel_safe(timeout=_RECHECK_SECONDS)
+        for connection, pid in self._long_running.copy().items():
+            if pid == os.getpid():
+                with suppress(psycopg.Error):
+                    connection.cancel_safe(timeout=_RECHECK_SECONDS)
+
+    def pages(self, query: str, parameters: Parameters, sizes: Iterator[int]) -> Iterator[list[Any]]:
+        """The rows of one moment. It holds a connection from the first page until it ends or is dropped."""
+        pid = os.getpid()
+        with ExitStack() as held:
+            held.enter_context(self.reporting())
+            if self._loans.acquire(blocking=False):
+                held.callback(self._loans.release)
+                connection = held.enter_context(self.connection())
+            else:  # Its reader may need the pool before it reads on, so readers must not empty that.
+                connection = held.enter_context(self.connect())
+            held.enter_context(connection.transaction())
+            cursor = held.enter_context(connection.cursor("pages", binary=True)).execute(query, parameters)
+            while len(page := cursor.fetchmany(size := next(sizes))) == size:
+                try:
+                    yield page
+                finally:
+                    if pid != os.getpid():
+                        _inherited.append(held.pop_all())
+                if pid != os.getpid():
+                    raise StoreError("a scan cannot go on in a forked process")
+        yield page
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
@@ -146,6 +174,7 @@ class Database:
     def _configure(self, connection: Connection) -> None:
         self.set_up(connection)
         register_vector(connection)
+        self.on_connect(connection)
 
     def _take(self, pool: ConnectionPool[Connection]) -> Connection:
         deadline = monotonic() + _MAX_WAIT_SECONDS
@@ -157,10 +186,9 @@ class Database:
                 pool.putconn(connection)
                 continue
             if pool.get_stats()["pool_size"] < _MAX_CONNECTIONS:
-                psycopg.connect(**self._options).close()  # The pool does not tell why it cannot connect.
-        raise StoreError(
-            f"all {_MAX_CONNECTIONS} connections are busy. An unfinished scan holds one until it is dropped."
-        )
+                with psycopg.connect(**self._options) as probe:  # The pool does not tell why it has none.
+                    self._configure(probe)
+        raise StoreError(f"{self.address!r}: all {_MAX_CONNECTIONS} connections are busy")
 
 
 def rows(connection: Connection, query: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]:

@@ -23,6 +23,13 @@ _NOTE_LOSS = f"""
     ) UPDATE spaces SET lost_seq = (SELECT seq FROM counted), lost_txid = pg_current_xact_id()::text::bigint
     WHERE {HERE}
 """
+_FORGET_UNUSED_NAME = f"""
+    UPDATE spaces SET name = NULL WHERE {HERE} AND (SELECT true FROM records WHERE {HERE} LIMIT 1) IS NULL
+"""
+# Whatever the store's durability, no crash may bring back what was erased.
+_DURABLY = """
+    SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)
+"""
 
 
 def erase_keys(database: Database, place: Place, keys: Sequence[str]) -> None:
@@ -37,7 +44,6 @@ def erase_prefix(database: Database, place: Place, prefix: str) -> None:
         if not prefix:
             _remove(connection, place, "true")
             connection.execute(f"DELETE FROM indexes WHERE {HERE}", place.with_())
-            connection.execute(f"UPDATE spaces SET name = NULL WHERE {HERE}", place.with_())
 
 
 def erase_version(database: Database, place: Place, key: str, seq: int, now: datetime) -> None:
@@ -86,7 +92,8 @@ def drop_tombstones(database: Database, place: Place, before: datetime) -> None:
             connection.execute(f"DELETE FROM {table} AS old WHERE {HERE} AND {is_gone}", given)
         connection.execute(
             f"""UPDATE spaces
-            SET lost_seq = greatest(lost_seq, %(seq)s), lost_txid = greatest(lost_txid, %(txid)s) WHERE {HERE}""",
+            SET lost_seq = greatest(lost_seq, %(seq)s), lost_txid = greatest(lost_txid, %(txid)s)
+            WHERE {HERE}""",
             given,
         )
 
@@ -95,7 +102,9 @@ def drop_tombstones(database: Database, place: Place, before: datetime) -> None:
 def _erasing(database: Database, place: Place) -> Iterator[Connection]:
     """The index's lock comes first: indexing is slow, and writers should not wait for it."""
     with database.transaction(place.index_lock, place.write_lock) as connection:
+        connection.execute(_DURABLY)
         yield connection
+        connection.execute(_FORGET_UNUSED_NAME, place.with_())
 
 
 def _remove(connection: Connection, place: Place, which: str, **parameters: Any) -> None:

@@ -34,12 +34,12 @@ def changes(connection: Connection, store_id: str, place: Place, cursor: str | N
     return Changes({key: seq for _, _, key, seq in found if key}, f"{store_id}:{position}")
 
 
-def revisions(connection: Connection, store_id: str, cursor: str | None) -> Revisions:
-    present, future = moment.now(connection)
-    if cursor == (new_cursor := f"{store_id}:{present}"):
+def revisions(connection: Connection, cursor: str | None) -> Revisions:
+    era, present, future = moment.now(connection)
+    if cursor == (new_cursor := f"{era}:{present}"):
         return Revisions([], new_cursor)
     id, _, text = (cursor or "").partition(":")
-    since = (id == store_id and moment.parsed(text, future)) or moment.Moment(-1)
+    since = (id == era and moment.parsed(text, future)) or moment.Moment(-1)
     return Revisions(
         [(name, key) for name, key in rows(connection, _REVISED, since.given("since"))], new_cursor
     )

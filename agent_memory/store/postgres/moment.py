@@ -7,13 +7,16 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from agent_memory.store.postgres.database import Connection, rows
+from agent_memory.store.postgres.place import lock_of
 
 _NOW = """
     SELECT
         greatest((SELECT max(txid) FROM records), (SELECT max(lost_txid) FROM spaces WHERE lost_txid > 0), 0),
         ARRAY(SELECT pg_snapshot_xip(pg_current_snapshot())::text::bigint),
-        pg_snapshot_xmax(pg_current_snapshot())::text::bigint
+        pg_snapshot_xmax(pg_current_snapshot())::text::bigint,
+        (SELECT id || '.' || xmin FROM agent_memory_store)
 """
+_FUTURE = "pg_snapshot_xmax(pg_current_snapshot())::text::bigint"
 
 
 class Moment(NamedTuple):
@@ -29,10 +32,28 @@ class Moment(NamedTuple):
         return {name: self.last, f"{name}_open": list(self.open)}
 
 
-def now(connection: Connection) -> tuple[Moment, int]:
-    """It stays the same while nobody writes to this store. Also the server's next transaction id."""
-    [(last, running, future)] = rows(connection, _NOW)
-    return Moment(last, tuple(sorted(each for each in running if each < last))), future
+class Now(NamedTuple):
+    era: str
+    """Moments compare only within one. Restoring a dump, which renumbers transactions, begins another."""
+    present: Moment
+    """It stays the same while nobody writes to this store."""
+    future: int
+    """The server's next transaction id."""
+
+
+def now(connection: Connection) -> Now:
+    [(last, running, future, era)] = rows(connection, _NOW)
+    return Now(era, Moment(last, tuple(sorted(each for each in running if each < last))), future)
+
+
+def forget_foreign_transactions(connection: Connection) -> None:
+    """A dump that is restored to another server brings transaction ids that may lie in that one's future."""
+    _, present, future = now(connection)
+    if present.last >= future:
+        with connection.transaction():
+            connection.execute("SELECT pg_advisory_xact_lock(%s)", [lock_of("schema")])
+            connection.execute(f"UPDATE records SET txid = 0 WHERE txid >= {_FUTURE}")
+            connection.execute(f"UPDATE spaces SET lost_txid = 0 WHERE lost_txid >= {_FUTURE}")
 
 
 def parsed(text: str, future: int) -> Moment | None:

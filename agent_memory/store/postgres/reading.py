@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby
+from itertools import chain, groupby, repeat
 from operator import itemgetter
 from typing import Any
 
@@ -63,6 +63,24 @@ def scan(database: Database, place: Place, prefix: str, raw: bool, start: str) -
     return ((key, text) for key, text in texts if text is not None)
 
 
+def first_pages(
+    database: Database, place: Place, folders: Sequence[str], count: int
+) -> list[list[tuple[str, str]]]:
+    query = f"""SELECT number, key, {VERSION}
+        FROM unnest(%(lows)b::text[], %(highs)b::text[]) WITH ORDINALITY AS folders (low, high, number),
+        LATERAL (
+            SELECT key, {VERSION}, dense_rank() OVER (ORDER BY key) AS position FROM records
+            WHERE {HERE} AND {HAS_TEXT} AND key >= low AND key < high
+        ) AS found WHERE position <= %(count)s::bigint"""
+    ranges = [prefix_ranges(folder)[0] for folder in folders]
+    lows, highs = ([bound(each[end]) for each in ranges] for end in (0, 1))
+    found = database.rows(query, place.with_(lows=lows, highs=highs, count=count))
+    pages: list[list[tuple[str, str]]] = [[] for _ in folders]
+    for (number, key), own in groupby(sorted(found, key=itemgetter(0, 1, 2)), itemgetter(0, 1)):
+        pages[number - 1].append((key, _text_of([version_of(row[2:]) for row in own], raw=True) or ""))
+    return pages
+
+
 def keys(database: Database, place: Place, prefix: str, start: str) -> Iterator[str]:
     found = _live_rows(database, place, "seq", HAS_TEXT, prefix, start)
     return (key for key, _ in groupby(found, itemgetter(0)))
@@ -96,26 +114,17 @@ def _live_rows(
         return first
     if prefix.startswith(INTERNAL):  # Their readers mostly stop early, and check what they find.
         return chain(first, _later_pages(database, query, given, first[-1]))
-    pages = _pages_of_one_moment(database, query, given)
+    pages = database.pages(query, given, _page_sizes())
     return chain(next(pages), chain.from_iterable(pages))
 
 
 def _later_pages(database: Database, query: str, given: dict[str, Any], last: Row) -> Iterator[Row]:
-    count = _FIRST_PAGE
-    while True:
-        count = min(4 * count, _LARGEST_PAGE)
+    for count in _page_sizes():
         yield from (page := database.rows(f"{query} LIMIT {count}", given | {"key": last[0], "seq": last[1]}))
         if len(page) < count:
             return
         last = page[-1]
 
 
-def _pages_of_one_moment(database: Database, query: str, given: dict[str, Any]) -> Iterator[list[Row]]:
-    """It holds a connection from its first page until it ends or is dropped."""
-    with database.transaction() as connection, connection.cursor("scan", binary=True) as cursor:
-        cursor.execute(query, given)
-        count = _FIRST_PAGE
-        while len(page := cursor.fetchmany(count)) == count:
-            yield page
-            count = min(4 * count, _LARGEST_PAGE)
-    yield page
+def _page_sizes() -> Iterator[int]:
+    return chain([4 * _FIRST_PAGE, 16 * _FIRST_PAGE], repeat(_LARGEST_PAGE))

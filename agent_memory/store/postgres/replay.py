@@ -31,24 +31,27 @@ _LOSSES = f"""SELECT namespace, space FROM spaces
 class _Position(NamedTuple):
     start: Moment
     end: Moment
+    told: Moment
+    """The reader knows of every loss up to here."""
     txid: int = 0
     """With `seq`, the last record between those that has been given."""
     seq: int = 0
 
     def __str__(self) -> str:
-        return f"{self.start}:{self.end}:{self.txid:x}:{self.seq:x}"
+        return f"{self.start}:{self.end}:{self.told}:{self.txid:x}:{self.seq:x}"
 
 
 def replay(database: Database, store_id: str, cursor: str | None, selection: Selection, limit: int) -> Replay:
     with database.connection() as connection:  # Not for longer, since `admits` may need one too.
-        present, future = moment.now(connection)
-    if cursor in (None, now := f"{store_id}:{present}"):
+        era, present, future = moment.now(connection)
+    if cursor in (None, now := f"{era}:{present}"):
         return Replay([], now, has_more=False, gap=None)
     id, *parts = (cursor or "").split(":")
-    if id != store_id or (position := _position_of(parts, present, future)) is None:
+    if id != era or (position := _position_of(parts, present, future)) is None:
         return Replay([], now, has_more=False, gap=now)
-    has_lost = len(parts) == 1 and _has_lost(database, store_id, position.start, selection)
-    gap = f"{store_id}:{position}" if has_lost else None
+    has_lost = position.told != present and _has_lost(database, store_id, position.told, selection)
+    position = position._replace(told=present)
+    gap = f"{era}:{position}" if has_lost else None
 
     given = position.start.given("start") | position.end.given("end")
     written = database.rows(_WRITTEN, given | {"txid": position.txid, "seq": position.seq})
@@ -58,26 +61,28 @@ def replay(database: Database, store_id: str, cursor: str | None, selection: Sel
             position = position._replace(txid=txid, seq=seq)
             continue
         if len(steps) >= limit or chars > _MAX_CHARS:
-            return Replay(steps, f"{store_id}:{position}", has_more=True, gap=gap)
+            return Replay(steps, f"{era}:{position}", has_more=True, gap=gap)
         position = position._replace(txid=txid, seq=seq)
         back = reading.back_from(database, place_of(store_id, space), key, seq)
         if (record := next(back, None)) and record.seq == seq:  # Or it has been removed just now.
             is_first, text, previous, _ = timeline.effect_of(record, back)
-            steps.append(Step(space, key, record, is_first, text, previous, f"{store_id}:{position}"))
+            steps.append(Step(space, key, record, is_first, text, previous, f"{era}:{position}"))
             chars += len(text or "") + len(previous or "")
     if len(written) == _MAX_LOOKED_AT:
-        return Replay(steps, f"{store_id}:{position}", has_more=True, gap=gap)
-    return Replay(steps, f"{store_id}:{position.end}", has_more=position.end != present, gap=gap)
+        return Replay(steps, f"{era}:{position}", has_more=True, gap=gap)
+    if position.end != present:
+        return Replay(steps, f"{era}:{_Position(position.end, present, present)}", has_more=True, gap=gap)
+    return Replay(steps, now, has_more=False, gap=gap)
 
 
 def _position_of(parts: list[str], present: Moment, future: int) -> _Position | None:
-    moments = [moment.parsed(part, future) for part in parts[:2]]
+    moments = [moment.parsed(part, future) for part in parts[:3]]
     with suppress(ValueError):
-        match [*moments, *(int(part, 16) for part in parts[2:])]:
+        match [*moments, *(int(part, 16) for part in parts[3:])]:
             case [Moment() as start]:
-                return _Position(start, present)
-            case [Moment() as start, Moment() as end, int(txid), int(seq)] if 0 <= txid | seq < 2**63:
-                return _Position(start, end, txid, seq)
+                return _Position(start, present, told=start)
+            case [Moment() as start, Moment() as end, Moment() as told, int(txid), int(seq)]:
+                return _Position(start, end, told, txid, seq) if 0 <= txid | seq < 2**63 else None
     return None
 
 

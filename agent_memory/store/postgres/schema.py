@@ -31,9 +31,7 @@ def prepare(database: Database, may_create: bool) -> tuple[str, bool]:
                 f"{database.address!r} has format {found[1]}. Upgrade agent-memory to open it."
             )
         [(may_write,)] = rows(connection, "SELECT has_table_privilege('records', 'INSERT')")
-        if is_writable := may_write and not is_read_only:
-            _forget_foreign_transactions(connection)
-        return found[0], is_writable
+        return found[0], may_write and not is_read_only
 
 
 def _recorded(database: Database, connection: Connection) -> tuple[str, int] | None:
@@ -44,8 +42,13 @@ def _recorded(database: Database, connection: Connection) -> tuple[str, int] | N
         raise NotAStoreError(
             f"the schema of {database.address!r} has other tables. Name another with ?schema="
         )
-    [(id, format)] = rows(connection, "SELECT id, format FROM agent_memory_store")
+    [(id, format)] = connection.execute(SQL("SELECT id, format FROM {}").format(_marker(database)))
     return id, format
+
+
+def _marker(database: Database) -> Identifier:
+    """In full, as the search path passes over a schema that the role may not use, and on to the next."""
+    return Identifier(database.address.schema, "agent_memory_store")
 
 
 def _upgrade(database: Database, connection: Connection) -> tuple[str, int]:
@@ -59,8 +62,9 @@ def _upgrade(database: Database, connection: Connection) -> tuple[str, int]:
         if not rows(connection, "SELECT FROM pg_namespace WHERE nspname = %s", [database.address.schema]):
             connection.execute(SQL("CREATE SCHEMA {}").format(Identifier(database.address.schema)))
         found = os.urandom(8).hex(), 0
-        connection.execute("CREATE TABLE agent_memory_store (id text NOT NULL, format integer NOT NULL)")
-        connection.execute("INSERT INTO agent_memory_store VALUES (%s, %s)", found)
+        marker = _marker(database)
+        connection.execute(SQL("CREATE TABLE {} (id text NOT NULL, format integer NOT NULL)").format(marker))
+        connection.execute(SQL("INSERT INTO {} VALUES (%s, %s)").format(marker), found)
     for format in range(found[1] + 1, FORMAT_VERSION + 1):
         connection.execute(files(__package__).joinpath(f"format_{format}.sql").read_bytes(), prepare=False)
         connection.execute("UPDATE agent_memory_store SET format = %s", [format])
@@ -81,11 +85,3 @@ def _require_pgvector(database: Database, connection: Connection) -> None:
     if tuple(map(int, version.split(".")[:2])) < _MIN_PGVECTOR:
         raise StoreError(f"{database.address!r} has pgvector {version}. {_WHERE_TO_GET}")
     database.set_up(connection)  # The extension's schema is known only now.
-
-
-def _forget_foreign_transactions(connection: Connection) -> None:
-    """A dump that is restored to another server brings transaction ids that may lie in that one's future."""
-    future = "pg_snapshot_xmax(pg_current_snapshot())::text::bigint"
-    with connection.transaction():
-        connection.execute(f"UPDATE records SET txid = 0 WHERE txid >= {future}")
-        connection.execute(f"UPDATE spaces SET lost_txid = 0 WHERE lost_txid >= {future} AND lost_txid > 0")
