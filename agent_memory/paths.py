@@ -22,6 +22,10 @@ def is_url(location: str) -> bool:
     return location.startswith(("postgresql://", "postgres://"))
 
 
+def holds_password(location: str) -> bool:
+    return is_url(location) and bool(re.search("://[^@]*:[^@]*@|password=", location))
+
+
 def checked_path(chosen: str | os.PathLike[str], name: str, expected: str = "a path") -> str:
     path = os.fspath(chosen) if isinstance(chosen, os.PathLike) else chosen
     if not isinstance(path, str):
@@ -30,4 +34,6 @@ def checked_path(chosen: str | os.PathLike[str], name: str, expected: str = "a p
         raise InvalidInputError(f"{name} must be a path, not {path!r}")
     if "://" in path:  # Not repeated in the message: a URL may hold a password.
         raise InvalidInputError(f"{name} must be {expected}, and this URL is none")
+    if re.search(r"(^|\s)password=", path):
+        raise InvalidInputError(f"{name} must be {expected}, and not a list of connection parameters")
     return os.path.expanduser(path)

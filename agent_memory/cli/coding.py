@@ -10,7 +10,7 @@ from agent_memory.coding_agents.changes import Change
 from agent_memory.coding_agents.options import BOUNDS, Options
 from agent_memory.coding_agents.platforms import PLATFORMS
 from agent_memory.errors import InvalidInputError
-from agent_memory.paths import DATA_DIR_VARIABLE, checked_path
+from agent_memory.paths import DATA_DIR_VARIABLE, checked_path, holds_password, is_url
 from agent_memory.store.keys import check_key
 
 _DEFAULTS = Options()
@@ -37,8 +37,14 @@ def install(args: Namespace) -> Result:
     """Give a coding agent a skill, instructions and recall before each turn, in all your projects."""
     if args.project is not None:
         raise InvalidInputError("install takes no --project: it serves all projects, and keeps them apart")
+    options = _options(args)
+    if holds_password(options.data_dir or ""):
+        raise InvalidInputError(
+            "install would write the URL's password into the agent's settings and prompts."
+            " Put it in ~/.pgpass, and give the URL without it."
+        )
     changes = installing.install(
-        args.platform, _options(args), visibility=args.visibility, recalls=args.recalls, dry_run=args.dry_run
+        args.platform, options, visibility=args.visibility, recalls=args.recalls, dry_run=args.dry_run
     )
     platform = PLATFORMS[args.platform]
     if all(change.action == "keep" for change in changes):
@@ -86,7 +92,9 @@ def _options(args: Namespace) -> Options:
 
 def _absolute(given: str | None, variable: str, name: str) -> str | None:
     path = os.environ.get(variable) or None if given is None else given
-    return None if path is None else os.path.abspath(checked_path(path, name))
+    if path is None or (variable == DATA_DIR_VARIABLE and is_url(path)):
+        return path
+    return os.path.abspath(checked_path(path, name))
 
 
 def _report(args: Namespace, changes: list[Change], last_line: str) -> Result:

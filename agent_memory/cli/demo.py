@@ -8,6 +8,7 @@ from agent_memory import AgentMemory, InvalidInputError, ModelError, SemanticCom
 from agent_memory.cli import output
 from agent_memory.cli.command import Result, command
 from agent_memory.cli.searching import hit_text
+from agent_memory.paths import checked_path
 
 _KEY = "user/language"
 _VERSIONS = {
@@ -29,7 +30,7 @@ def demo(args: Namespace) -> Result:
 
     # Never the user's own store, which the demo would turn merging on for.
     folder = (
-        Path(args.data_dir).expanduser()
+        Path(checked_path(args.data_dir, "the demo's store", "a folder"))
         if args.data_dir
         else Path(tempfile.mkdtemp(prefix="agent-memory-demo-"))
     )

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import sys
 from collections.abc import Sequence
 
@@ -49,7 +50,8 @@ def _run(argv: Sequence[str]) -> int:
 
 
 def _report(error: Exception, as_json: bool) -> None:
-    message = " ".join(str(error).splitlines())
+    # A misplaced argument is quoted back, and may be a URL with a password.
+    message = re.sub(r"(postgres(ql)?:/)\S*(@|password=)\S*", r"\1/...", " ".join(str(error).splitlines()))
     output.remark(f"agent-memory: {message}")
     if as_json:
         output.show_json({"error": {"type": type(error).__name__, "message": message}})

@@ -1,5 +1,6 @@
 """Reads the command line. Only the chosen command is imported, and only its parser is built."""
 
+import re
 from argparse import Action, ArgumentParser, HelpFormatter, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from functools import partial
@@ -14,7 +15,9 @@ from agent_memory.store.audiences import VISIBILITIES
 PROGRAM = "agent-memory"
 
 SHARED = (
-    argument("--data-dir", metavar="DIR", help="default: $AGENT_MEMORY_DATA_DIR, or ~/.agent-memory"),
+    argument(
+        "--data-dir", metavar="DIR", help="or a URL; default: $AGENT_MEMORY_DATA_DIR, or ~/.agent-memory"
+    ),
     argument(
         "--config",
         metavar="FILE",
@@ -38,6 +41,7 @@ class Parser(ArgumentParser):
         super().__init__(prog, formatter_class=layout, allow_abbrev=False, **options)
 
     def error(self, message: str) -> NoReturn:
+        message = re.sub(r"://\S+", "://...", message)  # A URL may hold a password.
         raise InvalidInputError(f"{message}. See `{self.prog} --help`.")
 
 

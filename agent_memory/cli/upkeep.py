@@ -7,6 +7,12 @@ from agent_memory.cli import output
 from agent_memory.cli.command import COMPACTOR, Result, argument, command, compactor_of, opened
 
 
+def _tables_remark(tables: int | None) -> str:
+    if tables is None:
+        return "This store is in a database, and has no log or table files."
+    return f"The store now has {output.count(tables, 'table')}."
+
+
 def _merging_remark(merging: dict[str, Any]) -> str:
     if merging["delayed_by"] and merging["compactor"]:
         return f" Still waiting: {output.count(merging['backlog'], 'key')}, as {merging['delayed_by']}."
@@ -28,10 +34,10 @@ def compact(args: Namespace) -> Result:
     ):
         memory.compact(progress)
         stats = memory.stats()
-    merging, tables = stats["compaction"], stats["store"]["tables"]
-    text = (
-        f"Merged {output.count(merging['merges'], 'key')}. The store now has {output.count(tables, 'table')}."
-    )
+    merging, tables = stats["compaction"], stats["store"].get("tables")
+    text = f"Merged {output.count(merging['merges'], 'key')}."
+    if tables is not None:
+        text += f" {_tables_remark(tables)}"
     if merging["fallbacks"]:
         text += f" The local merger stood in for {merging['fallbacks']:,}; `history` says why."
     data = {"merged": merging["merges"], "tables": tables}
@@ -84,8 +90,8 @@ def flush(args: Namespace) -> Result:
     """Write the log out as a Markdown table. Writes are safe without it."""
     with opened(args) as memory, output.working("Flushing"):
         memory.flush()
-        tables = len(memory.inspect()["tables"])
-    return Result({"tables": tables}, f"The store now has {output.count(tables, 'table')}.")
+        tables = memory.stats()["store"].get("tables")
+    return Result({"tables": tables}, _tables_remark(tables))
 
 
 @command("stats")
@@ -101,6 +107,8 @@ def inspect(args: Namespace) -> Result:
     """Show levels, tables, key ranges and file paths."""
     with opened(args) as memory:
         layout = memory.inspect()
+    if layout["manifest"] is None:
+        return Result(layout, _tables_remark(None))
     rows: list[list[object]] = [
         ["log", log["records"], log["bytes"], "", "", log["path"]] for log in layout["logs"]
     ]

@@ -18,9 +18,11 @@ _NICENESS = 10
 
 def start(namespace: str, options: Options, environment: Mapping[str, str]) -> None:
     """Unless one is running, or has just failed. Its log is its lock, and is empty unless it failed."""
-    words = [namespace, *options.store_words()]
+    words = [namespace, *options._replace(data_dir=None).store_words()]
+    if options.data_dir:  # A URL may hold a password, and any user can read a command line.
+        environment = {**environment, DATA_DIR_VARIABLE: options.data_dir}
     folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "agent-memory").expanduser()
-    digest = blake2b(ascii([words, os.environ.get(DATA_DIR_VARIABLE)]).encode(), digest_size=8)
+    digest = blake2b(ascii([words, environment.get(DATA_DIR_VARIABLE)]).encode(), digest_size=8)
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with open(folder / f"indexer-{digest.hexdigest()}.log", "ab") as log:

@@ -1,6 +1,6 @@
 """The settings of the embedded store: `config.lsm`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import Literal
 
@@ -9,8 +9,8 @@ _MIB = 1024 * 1024
 
 @dataclass(slots=True)
 class LSMConfig:
-    data_dir: str | PathLike[str] | None = None
-    """By default `AGENT_MEMORY_DATA_DIR`, or else `~/.agent-memory`."""
+    data_dir: str | PathLike[str] | None = field(default=None, repr=False)  # It may hold a password.
+    """A folder or a PostgreSQL URL. By default `AGENT_MEMORY_DATA_DIR`, or else `~/.agent-memory`."""
     durability: Literal["disk", "process"] = "disk"
     """With "disk" a write is synced before it returns. With "process" it survives a killed process at once,
     and a power cut within a second."""
