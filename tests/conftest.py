@@ -17,10 +17,26 @@ settings.register_profile("long", settings.get_profile("seeded"), derandomize=Fa
 settings.load_profile("seeded")
 
 
+SERVERS = {"postgres", "own_postgres"}
+
+
+def pytest_generate_tests(metafunc):
+    names = {*metafunc.fixturenames}
+    is_bound = names & {"folder", *SERVERS} or metafunc.definition.get_closest_marker("folder_only")
+    if "location" in names and not is_bound:
+        stores = ["folder", pytest.param("postgres", marks=pytest.mark.postgres)]
+        metafunc.parametrize("location", stores, indirect=True)
+
+
+def pytest_itemcollected(item):
+    if SERVERS & {*item.fixturenames}:
+        item.add_marker("postgres")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     """Skipped from here, they take one line of the report between them."""
-    if not PROGRAMS and {"postgres", "own_postgres"} & {*item.fixturenames}:
+    if not PROGRAMS and item.get_closest_marker("postgres"):
         refuse = pytest.fail if os.environ.get("REQUIRE_POSTGRES") else pytest.skip
         refuse("the tests on PostgreSQL need AGENT_MEMORY_TEST_POSTGRES, its bin folder. .ci/run installs it")
 
@@ -54,10 +70,19 @@ def no_default_store(monkeypatch, tmp_path):
 
 @pytest.fixture
 def folder(tmp_path):
+    """A test that asks for this is about files, as if it were marked `folder_only`."""
     return tmp_path / "store"
 
 
 @pytest.fixture
-def memory(folder):
-    with AgentMemory(folder) as opened:
+def location(request, tmp_path):
+    """Where the test's store is: once a folder, and once a URL."""
+    if getattr(request, "param", "folder") == "folder":
+        return tmp_path / "store"
+    return request.getfixturevalue("postgres").new_store()
+
+
+@pytest.fixture
+def memory(location):
+    with AgentMemory(location) as opened:
         yield opened

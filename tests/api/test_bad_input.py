@@ -1,5 +1,5 @@
 import pytest
-from helpers import config, contents
+from helpers import config, contents, exists
 
 from agent_memory import (
     AgentMemory,
@@ -55,13 +55,13 @@ MIB = 1024 * 1024
         (lambda m: m.namespace(None), InvalidTypeError, "namespace must be str"),
     ],
 )
-def test_a_bad_argument_is_named_and_changes_nothing(folder, call, error, cause):
-    with AgentMemory(folder, config=config()) as memory:
+def test_a_bad_argument_is_named_and_changes_nothing(location, call, error, cause):
+    with AgentMemory(location, config=config()) as memory:
         memory.put("k", "kept")
-        before = contents(folder)
+        before = contents(location)
         with pytest.raises(error, match=cause):
             call(memory)
-        assert contents(folder) == before
+        assert contents(location) == before
 
 
 def test_the_largest_key_and_text_are_accepted(memory):
@@ -108,10 +108,10 @@ def test_a_newer_format_is_refused_untouched(folder):
     ("name", "value"),
     [("durability", "fast"), ("memtable_bytes", "1MB"), ("level0_runs", 0), ("read_only", 1)],
 )
-def test_a_bad_setting_is_named_before_a_store_is_made(folder, name, value):
+def test_a_bad_setting_is_named_before_a_store_is_made(location, name, value):
     with pytest.raises(InvalidInputError, match=name):
-        AgentMemory(folder, config=config(**{name: value}))
-    assert not folder.exists()
+        AgentMemory(location, config=config(**{name: value}))
+    assert not exists(location)
 
 
 @pytest.mark.parametrize("path", ["", 7, Config(), "postgresql://user:secret@db/memory"])

@@ -20,12 +20,12 @@ def clock():
 
 
 @pytest.fixture
-def open_memory(folder, clock):
+def open_memory(location, clock):
     opened = []
 
     def open_(**options):
         options |= {"config": config(durability="process"), "clock": clock, "embedder": WordEmbedder()}
-        opened.append(AgentMemory(folder, **options))
+        opened.append(AgentMemory(location, **options))
         return opened[-1]
 
     yield open_
@@ -285,7 +285,7 @@ def test_a_decision_is_no_more_visible_than_the_memories_that_it_quotes(memory, 
 
 @pytest.mark.parametrize("visibility", ["private", "team", "global"])
 @pytest.mark.parametrize("how", ["key", "prefix", "all"])
-def test_erasing_reaches_every_decision_that_quoted_it(memory, clock, folder, visibility, how):
+def test_erasing_reaches_every_decision_that_quoted_it(memory, clock, location, visibility, how):
     memory.teams.add(memory.teams.create("crew").id, "ann")
     ann, overseer = memory.namespace("shop", agent="ann"), memory.namespace("shop").teams.oversee()
     writer = memory.namespace("shop", agent="ann", visibility=visibility)
@@ -299,10 +299,10 @@ def test_erasing_reaches_every_decision_that_quoted_it(memory, clock, folder, vi
         "prefix": lambda: ann.erase(prefix="xylo"),
         "all": overseer.erase_all,
     }[how]()
-    assert files_holding(folder, "xylo") == [] and heard.types() == ["cursor.expired"]
+    assert files_holding(location, "xylo") == [] and heard.types() == ["cursor.expired"]
 
 
-def test_what_is_deleted_or_erased_while_a_model_words_a_decision_is_left_out(open_memory, clock, folder):
+def test_what_is_deleted_or_erased_while_a_model_words_a_decision_is_left_out(open_memory, clock, location):
     class Chat:
         def complete(self, messages, max_tokens):
             memory.erase("xylo")
@@ -319,4 +319,4 @@ def test_what_is_deleted_or_erased_while_a_model_words_a_decision_is_left_out(op
     heard = Listener(memory.events)
     assert "xylophone, fence" in memory.heartbeat.beat().message
     memory.delete("gate")
-    assert heard.messages() == ["Still to do: Paint the fence."] and files_holding(folder, "xylo") == []
+    assert heard.messages() == ["Still to do: Paint the fence."] and files_holding(location, "xylo") == []

@@ -51,9 +51,9 @@ def test_an_earlier_date_joins_the_history_without_becoming_current(memory, sett
     assert memory.get("city", as_of="2026-03-01") == "Lisbon"
 
 
-def test_an_undated_put_becomes_current_even_if_the_clock_went_back(folder):
+def test_an_undated_put_becomes_current_even_if_the_clock_went_back(location):
     clock = FakeClock()
-    with AgentMemory(folder, clock=clock) as memory:
+    with AgentMemory(location, clock=clock) as memory:
         memory.put("k", "before")
         clock.seconds -= 86_400
         memory.put("k", "after")

@@ -9,8 +9,8 @@ from agent_memory.cli.main import main
 
 
 @pytest.fixture
-def run(capsysbinary, monkeypatch, folder):
-    monkeypatch.setenv("AGENT_MEMORY_DATA_DIR", str(folder))
+def run(capsysbinary, monkeypatch, location):
+    monkeypatch.setenv("AGENT_MEMORY_DATA_DIR", str(location))
     for name in ("PROVIDER", "BASE_URL"):
         monkeypatch.delenv(f"AGENT_MEMORY_LLM_{name}", raising=False)
 

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from helpers import exists
 
 
 def keys_in(page):
@@ -47,9 +48,9 @@ def test_a_scan_can_be_piped_into_a_batch(run):
 @pytest.mark.parametrize(
     ("bad", "cause"), [(b"{", "line 2"), (b'{"key": "b"}', "item 1"), (b"\xff", "line 2")]
 )
-def test_one_bad_line_stops_the_whole_batch(run, folder, bad, cause):
+def test_one_bad_line_stops_the_whole_batch(run, location, bad, cause):
     run("put-many", stdin=b'{"key": "a", "text": "x"}\n' + bad, code=2)
-    assert cause in run.stderr and not folder.exists()
+    assert cause in run.stderr and not exists(location)
 
 
 def test_events_are_polled_and_followed(run):

@@ -2,6 +2,7 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from helpers import exists
 
 
 def test_remember_and_facts(run, tmp_path):
@@ -31,9 +32,9 @@ def test_remember_and_facts(run, tmp_path):
         "remember x --at soon",
     ],
 )
-def test_bad_input_to_remember_creates_no_store(run, folder, line):
+def test_bad_input_to_remember_creates_no_store(run, location, line):
     run(line, code=2)
-    assert not folder.exists()
+    assert not exists(location)
 
 
 def test_the_graph(run):
@@ -87,9 +88,9 @@ def test_dreams_forgetting_and_rules(run):
     run("rule two --when always=true --then exec=x", code=2)
 
 
-def test_schedules_and_the_heartbeat(run, folder):
+def test_schedules_and_the_heartbeat(run, location):
     run("schedule Stretch. sometime", code=2)
-    assert not folder.exists()
+    assert not exists(location)
     assert run("schedule Stretch. 2020-01-01T09:00 --key k") == "k fires next: 2020-01-01 09:00:00 UTC.\n"
     assert run("--json heartbeat --dry-run")["reason"] == "reminder" and "Stretch." in run("schedules")
     [firing] = run("--json heartbeat")["firings"]

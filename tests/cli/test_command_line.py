@@ -44,6 +44,7 @@ def test_help_loads_no_command_and_no_store():
     assert not loaded & {"agent_memory.store.lsm", "dataclasses", "json", *_SLOW_TO_IMPORT - {"textwrap"}}
 
 
+@pytest.mark.folder_only
 def test_get_loads_only_the_store(run):
     run("put k x")
     loaded, libraries = modules_loaded_by("get", "k")
@@ -95,9 +96,9 @@ def test_a_bug_does_not_look_like_a_missing_key(run, monkeypatch):
     assert "Traceback" in run.stderr
 
 
-def test_a_pipe_that_closes_ends_the_command_in_silence(memory):
+def test_a_pipe_that_closes_ends_the_command_in_silence(memory, location):
     memory.put_many((f"k/{number}", "x" * 1000) for number in range(300))
-    words = [sys.executable, "-m", "agent_memory", "scan", "--data-dir", memory.path]
+    words = [sys.executable, "-m", "agent_memory", "scan", "--data-dir", location]
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"k/0\n"
         process.stdout.close()

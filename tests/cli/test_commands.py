@@ -4,7 +4,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from helpers import contents, files_holding
+from helpers import contents, exists, files_holding
 
 from agent_memory import AgentMemory
 from agent_memory.cli.commands import MODULES
@@ -38,7 +38,7 @@ def test_versions_dates_and_conditions(run):
     assert "#1 put, 2020-01-01 00:00:00 UTC\n    Oslo" in run("history city")
 
 
-def test_listing_deleting_and_erasing(run, folder):
+def test_listing_deleting_and_erasing(run, location):
     for key in ("a/1", "a/2", "b", "c"):
         run(f"put {key} 'text of {key}'")
     run("--namespace ann put k private")
@@ -48,7 +48,7 @@ def test_listing_deleting_and_erasing(run, folder):
     assert run("erase --prefix a --json") == {"erased": 2}
     assert run("erase --all --namespace ann --json") == {"erased": 1}
     assert run("ls --json") == {"keys": ["c"]}
-    assert files_holding(folder, "text of a") == files_holding(folder, "private") == []
+    assert files_holding(location, "text of a") == files_holding(location, "private") == []
 
 
 def test_compact_merges_only_once_asked_to(run, monkeypatch):
@@ -66,7 +66,7 @@ def test_compact_merges_only_once_asked_to(run, monkeypatch):
     assert run("get k") == "Prefers Zig."
 
 
-def test_import_search_and_inspect(run):
+def test_import_and_search(run):
     assert run("import --json", ROOT / "data/samples")["imported"] == len(
         list(ROOT.glob("data/samples/**/*.md"))
     )
@@ -76,14 +76,19 @@ def test_import_search_and_inspect(run):
         "project/outage.md"
     ]
     assert "project/releases.md  (score" in run("search release")
+    assert re.search(rf"^keys +{run('stats --json')['keys']}$", run("stats"), re.MULTILINE)
+
+
+@pytest.mark.folder_only
+def test_inspect_lists_the_tables(run):
+    run("put k x")
     run("compact")
     [table] = run("inspect --json")["tables"]
     assert Path(table["path"]).stat().st_size == table["bytes"]
     assert table["path"] in run("inspect")
-    assert re.search(rf"^keys +{run('stats --json')['keys']}$", run("stats"), re.MULTILINE)
 
 
-def test_import_reports_each_file_that_has_a_problem(run, tmp_path, folder):
+def test_import_reports_each_file_that_has_a_problem(run, tmp_path, location):
     vault = tmp_path / "vault"
     files = {
         "good.md": b"\xef\xbb\xbf---\r\na: 1\r\n---\r\nbody",
@@ -101,7 +106,7 @@ def test_import_reports_each_file_that_has_a_problem(run, tmp_path, folder):
     assert report["skipped"] == {"latin.md": "line 2 is not valid UTF-8; save the text as UTF-8"}
     assert list(report["faults"]) == ["bad-yaml.md"]
     assert run("import --json --prefix v/", vault, code=1)["unchanged"] == report["imported"] == 4
-    with AgentMemory(folder) as memory:
+    with AgentMemory(location) as memory:
         assert dict(memory.scan()) == {
             "v/bad-yaml.md": files["bad-yaml.md"].decode(),
             "v/caf\xe9.md": "decomposed name",
@@ -126,12 +131,12 @@ def test_import_reports_each_file_that_has_a_problem(run, tmp_path, folder):
         ("get k", 4, "there is no memory store at"),
     ],
 )
-def test_bad_input_gets_one_line_and_creates_nothing(run, folder, line, code, cause):
+def test_bad_input_gets_one_line_and_creates_nothing(run, location, line, code, cause):
     assert run(line, code=code) == ""
     assert cause in run.stderr
     assert run.stderr.count("\n") == 1
     assert cause in run(f"--json {line}", code=code)["error"]["message"]
-    assert not folder.exists()
+    assert not exists(location)
 
 
 def test_a_missing_key_is_exit_code_one(run):
@@ -179,13 +184,13 @@ def test_context_and_the_options_of_search(run):
     assert run("--json search sourdough starter --min-score 0.5")["hits"] == []
 
 
-def test_a_merge_can_be_previewed_seen_and_undone(run, folder):
+def test_a_merge_can_be_previewed_seen_and_undone(run, location):
     run("put k --at 2025-01-10", "Prefers Go.")
     run("put k --at 2026-03-01", "Prefers Rust.")
-    before = contents(folder)
+    before = contents(location)
     preview = run("--json compact --dry-run --provider ollama --model m")
     assert [(merge["key"], merge["versions"]) for merge in preview["merges"]] == [("k", 2)]
-    assert 200 < preview["estimated_tokens"] < 1000 and contents(folder) == before
+    assert 200 < preview["estimated_tokens"] < 1000 and contents(location) == before
     assert run("--json diff k")["diff"].endswith("-Prefers Go.\n+Prefers Rust.\n")
     run("compact --provider local")
     assert "\n Prefers Rust.\n+\n+> **Earlier versions**" in run("--json diff k")["diff"]

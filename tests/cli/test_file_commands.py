@@ -15,10 +15,10 @@ def test_export_then_import_into_another_store(run, tmp_path):
     run("get user/language --data-dir", other, code=1)
 
 
-def test_watching_prints_a_line_for_each_change(tmp_path, folder):
+def test_watching_prints_a_line_for_each_change(tmp_path, location):
     (vault := tmp_path / "vault").mkdir()
     script = "import sys; from agent_memory.cli.main import main; sys.exit(main())"
-    command = [sys.executable, "-c", script, "import", vault, "--watch", "--json", "--data-dir", folder]
+    command = [sys.executable, "-c", script, "import", vault, "--watch", "--json", "--data-dir", location]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             assert json.loads(process.stdout.readline())["imported"] == 0

@@ -221,12 +221,12 @@ def test_an_idle_store_spends_and_writes_nothing(open_memory, model, clock):
     assert memory.stats()["store"]["last_seq"] == before and not model.data
 
 
-def test_erasing_a_plan_leaves_nothing_of_it_in_what_the_heartbeat_recorded(memory, clock, folder):
+def test_erasing_a_plan_leaves_nothing_of_it_in_what_the_heartbeat_recorded(memory, clock, location):
     memory.remember("I must tune the xylophone by Thursday.", key="k")
     clock.seconds += DAY
     assert memory.heartbeat.beat().should_act
     memory.erase("k")
-    assert files_holding(folder, "xylo") == [] and memory.heartbeat.check().signals == ()
+    assert files_holding(location, "xylo") == [] and memory.heartbeat.check().signals == ()
 
 
 def test_bad_settings_are_named(open_memory, memory):

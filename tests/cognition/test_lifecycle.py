@@ -139,13 +139,13 @@ def test_what_is_protected_outlasts_purging(open_memory, clock):
     assert set(memory.keys()) == set(others)
 
 
-def test_a_retention_period_erases(open_memory, folder):
+def test_a_retention_period_erases(open_memory, location):
     memory = open_memory(limited(retention_days=30))
     [old] = memory.remember("Xylophanes lives in Oslo.", at="2026-01-01")
     [new] = memory.remember(FLOORS, at="2026-03-01")
     assert [change[:3] for change in memory.lifecycle.preview()] == [(old, "active", "erased")]
     memory.wait()
-    assert list(memory.keys()) == [new] and files_holding(folder, "Xylophanes") == []
+    assert list(memory.keys()) == [new] and files_holding(location, "Xylophanes") == []
 
 
 def test_a_size_cap_drops_the_most_decayed(open_memory, clock):

@@ -213,10 +213,10 @@ def test_namespaces_share_no_fact(memory):
     assert memory.namespaces() == ["ann", "ann]"]
 
 
-def test_the_background_reads_what_any_process_wrote(folder):
+def test_the_background_reads_what_any_process_wrote(location):
     settings = config()
     settings.background.flush_after_seconds = 0.05
-    with AgentMemory(folder, config=config()) as writer, AgentMemory(folder, config=settings) as daemon:
+    with AgentMemory(location, config=config()) as writer, AgentMemory(location, config=settings) as daemon:
         daemon.put("start", "the background")
         writer.remember("Alice works at Acme.")
         writer.put("note", "Bob works at Acme.")

@@ -143,7 +143,7 @@ def test_snoozing_updating_and_cancelling(memory, clock):
         memory.schedules.create("Another.", "cron:daily", key=key)
 
 
-def test_front_matter_makes_a_schedule_and_erasing_ends_it(memory, folder):
+def test_front_matter_makes_a_schedule_and_erasing_ends_it(memory, location):
     memory.put(
         "a",
         "---\ntype: schedule\nschedule: 2026-03-05 09:00:00\ntime_zone: Europe/Oslo\n---\nXylophone lesson.",
@@ -153,7 +153,7 @@ def test_front_matter_makes_a_schedule_and_erasing_ends_it(memory, folder):
     assert [each.next_at for each in memory.schedules.list()] == [utc("2026-03-05 08:00")]
     assert memory.facts.faults() == {"b": "the schedule 'cron:daily:25:00' is invalid: bad hour"}
     memory.erase("a")
-    assert memory.schedules.list() == [] and files_holding(folder, "Oslo") == []
+    assert memory.schedules.list() == [] and files_holding(location, "Oslo") == []
 
 
 @pytest.mark.parametrize(

@@ -201,7 +201,7 @@ def test_a_teams_rule_binds_its_members_and_not_the_overseer(memory, scout, scri
     assert scribe.rules.list()[0].fire_count == 1 and scribe.rules.remove("terse")
 
 
-def test_erasing_reaches_what_the_caller_reads(folder, memory, scout, scribe):
+def test_erasing_reaches_what_the_caller_reads(location, memory, scout, scribe):
     scout.put("note", "Zanzibar", visibility="private")
     scout.delete("note")
     scout.remember("Maya lives in Timbuktu.", key="note")
@@ -209,15 +209,15 @@ def test_erasing_reaches_what_the_caller_reads(folder, memory, scout, scribe):
     for view in (scout, scribe):
         view.search("Where?")
     scout.erase("note")
-    assert files_holding(folder, "Zanzibar") == files_holding(folder, "Timbuktu") == []
+    assert files_holding(location, "Zanzibar") == files_holding(location, "Timbuktu") == []
 
     scribe.put("shared", "Kept.")
     assert "Samarkand" in scribe.get("note")
     scribe.erase_all()
-    assert (files_holding(folder, "Samarkand"), list(scout.keys())) == ([], ["shared"])
+    assert (files_holding(location, "Samarkand"), list(scout.keys())) == ([], ["shared"])
 
 
-def test_erasing_a_namespace_takes_all_of_its_audiences(folder, memory, team):
+def test_erasing_a_namespace_takes_all_of_its_audiences(location, memory, team):
     for name in ("Zanzibar", "Zanzibar2"):
         for agent in ("scout", "loner"):
             view = memory.namespace(name, agent=agent)
@@ -227,7 +227,7 @@ def test_erasing_a_namespace_takes_all_of_its_audiences(folder, memory, team):
     memory.namespace("Zanzibar").erase_all()
     assert memory.namespace("Zanzibar2", agent="loner").get("kept") == "Yes."
     memory.namespace("Zanzibar2").erase_all()
-    assert files_holding(folder, "Zanzibar") == files_holding(folder, "Timbuktu") == []
+    assert files_holding(location, "Zanzibar") == files_holding(location, "Timbuktu") == []
 
 
 def test_no_name_reaches_into_another_space_also_in_rebuilt_tables(folder, open_memory, memory):

@@ -56,27 +56,27 @@ def test_deleting_or_changing_a_source_withdraws_what_came_of_it(derived, open_m
 
 @pytest.mark.parametrize("before", [None, "delete", "put"])
 @pytest.mark.parametrize("how", [{"key": "secret/1"}, {"prefix": "secret"}, None])
-def test_erasing_leaves_nothing_in_any_file(derived, folder, before, how):
+def test_erasing_leaves_nothing_in_any_file(derived, location, before, how):
     if before:
         derived.delete("secret/1") if before == "delete" else derived.put("secret/1", "Nothing.")
         derived.wait()
     derived.erase(**how) if how else derived.erase_all()
     for trace in (SECRET, SECRET.lower(), entity_id(SECRET), "secret/1"):
-        assert files_holding(folder, trace) == []
+        assert files_holding(location, trace) == []
     derived.wait()
     assert texts(derived.facts.list(source="open/1")) == (["Bob was born in Nice."] if how else [])
     assert derived.stats()["cognition"] is None or derived.stats()["cognition"]["waiting_for_model"] == 0
 
 
-def test_erasing_one_version_derives_anew_from_the_rest(memory, folder):
+def test_erasing_one_version_derives_anew_from_the_rest(memory, location):
     memory.remember("Alice lives in Oslo.", key="k")
     seq = memory.append("k", f"Alice works at {SECRET}.")
     assert len(memory.facts.search("Alice")) == 2
     memory.erase("k", seq=seq)
-    assert texts(memory.facts.list()) == ["Alice lives in Oslo."] and files_holding(folder, SECRET) == []
+    assert texts(memory.facts.list()) == ["Alice lives in Oslo."] and files_holding(location, SECRET) == []
 
 
-def test_an_erase_that_races_with_reading_leaves_nothing(open_memory, folder):
+def test_an_erase_that_races_with_reading_leaves_nothing(open_memory, location):
     writer, reader, stop = open_memory(), open_memory(), threading.Event()
 
     def keep_reading():
@@ -92,7 +92,7 @@ def test_an_erase_that_races_with_reading_leaves_nothing(open_memory, folder):
     finally:
         stop.set()
         thread.join()
-    assert files_holding(folder, SECRET) == []
+    assert files_holding(location, SECRET) == []
 
 
 _STATEMENTS = st.lists(

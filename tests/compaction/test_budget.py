@@ -22,12 +22,12 @@ class Costly:
         return Reply(FAITHFUL, tokens=COST)
 
 
-def opened(folder, chat, clock=None, **budget):
+def opened(location, chat, clock=None, **budget):
     settings = config()
     for name, value in budget.items():
         setattr(settings.budget, name, value)
     return AgentMemory(
-        folder, config=settings, compactor=SemanticCompactor(chat=chat), clock=clock or FakeClock()
+        location, config=settings, compactor=SemanticCompactor(chat=chat), clock=clock or FakeClock()
     )
 
 
@@ -39,11 +39,11 @@ def merged(memory):
     return sum(text == FAITHFUL for _, text in memory.scan())
 
 
-def test_the_budget_is_shared_by_all_openings_and_starts_over_each_day(folder, caplog):
+def test_the_budget_is_shared_by_all_openings_and_starts_over_each_day(location, caplog):
     clock, limits = FakeClock(), {"daily_tokens": 3 * COST + 500, "concurrent_calls": 1}
     with (
-        opened(folder, Costly(), clock, **limits) as first,
-        opened(folder, other := Costly(), clock, **limits) as second,
+        opened(location, Costly(), clock, **limits) as first,
+        opened(location, other := Costly(), clock, **limits) as second,
     ):
         change(first, 5)
         first.wait()
@@ -58,8 +58,8 @@ def test_the_budget_is_shared_by_all_openings_and_starts_over_each_day(folder, c
         assert (merged(first), first.stats()["compaction"]["delayed_by"]) == (5, None)
 
 
-def test_a_busy_namespace_leaves_tokens_for_one_that_comes_later(folder):
-    with opened(folder, Costly(), daily_tokens=20 * COST, concurrent_calls=1) as memory:
+def test_a_busy_namespace_leaves_tokens_for_one_that_comes_later(location):
+    with opened(location, Costly(), daily_tokens=20 * COST, concurrent_calls=1) as memory:
         busy, quiet = memory.namespace("zeppelin"), memory.namespace("quiet")
         quiet.put("only", "one version")
         change(busy, 30)
@@ -68,12 +68,12 @@ def test_a_busy_namespace_leaves_tokens_for_one_that_comes_later(folder):
         memory.wait()
         assert (merged(busy), merged(quiet)) == (10, 3)
         busy.erase_all()
-        assert not files_holding(folder, "zeppelin")
+        assert not files_holding(location, "zeppelin")
 
 
 @pytest.mark.parametrize("work", [AgentMemory.wait, AgentMemory.compact])
-def test_namespaces_take_turns(folder, work):
-    with opened(folder, chat := Costly(), concurrent_calls=1) as memory:
+def test_namespaces_take_turns(location, work):
+    with opened(location, chat := Costly(), concurrent_calls=1) as memory:
         spaces, when = [memory.namespace(name) for name in "ab"], []
         chat.during = lambda: when.append(tuple(map(merged, spaces)))
         change(spaces[0], 6)
@@ -82,14 +82,14 @@ def test_namespaces_take_turns(folder, work):
     assert when[4] == (2, 2)
 
 
-def test_a_call_that_no_day_could_pay_for_is_left_to_the_local_merger(folder):
-    with opened(folder, chat := Costly(), daily_tokens=10) as memory:
+def test_a_call_that_no_day_could_pay_for_is_left_to_the_local_merger(location):
+    with opened(location, chat := Costly(), daily_tokens=10) as memory:
         change(memory, 1)
         assert (memory.compact(), chat.calls) == (1, 0)
         assert "budget never allows" in memory.history("k0")[-1].note
 
 
-def test_calls_run_together_up_to_a_limit_for_the_whole_store(folder):
+def test_calls_run_together_up_to_a_limit_for_the_whole_store(location):
     together, lock, in_flight = threading.Barrier(3), threading.Lock(), Counter()
 
     def during():
@@ -104,8 +104,8 @@ def test_calls_run_together_up_to_a_limit_for_the_whole_store(folder):
             in_flight["now"] -= 1
 
     with (
-        opened(folder, Costly(during), concurrent_calls=3) as first,
-        opened(folder, Costly(during), concurrent_calls=3) as second,
+        opened(location, Costly(during), concurrent_calls=3) as first,
+        opened(location, Costly(during), concurrent_calls=3) as second,
     ):
         change(first.namespace("a"), 9)
         change(first.namespace("b"), 9)

@@ -14,20 +14,20 @@ from agent_memory.compaction.compactor import SemanticCompactor
 from agent_memory.compaction.config import CompactionConfig
 from agent_memory.compaction.lane import MergeLane
 from agent_memory.errors import ModelError
-from agent_memory.store.lsm.engine import LSMEngine
+from agent_memory.store.lsm.config import LSMConfig
+from agent_memory.store.opening import open_store
 from agent_memory.store.records import Write
 
 LOCAL = SemanticCompactor(provider="local")
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "store"
+def opened(location):
+    return open_store(str(location), LSMConfig(), time.time)
 
 
 @pytest.fixture
-def store(path):
-    with closing(LSMEngine(path)) as engine:
+def store(location):
+    with closing(opened(location)) as engine:
         yield engine
 
 
@@ -160,8 +160,8 @@ def test_a_write_during_the_model_call_wins(store, interrupt, expected):
 
 
 @pytest.mark.parametrize("finished_keys", [0, 70], ids=["no cursor", "saved cursor"])
-def test_the_queue_survives_a_restart(path, finished_keys):
-    with closing(LSMEngine(path)) as store:
+def test_the_queue_survives_a_restart(location, finished_keys):
+    with closing(opened(location)) as store:
         for number in range(finished_keys):
             put(store, f"old/{number}", GO, RUST)
         settle(lane_on(store))
@@ -169,7 +169,7 @@ def test_the_queue_survives_a_restart(path, finished_keys):
         put(store, "split", GO)
         store.flush()
         put(store, "split", RUST)
-    with closing(LSMEngine(path)) as store:
+    with closing(opened(location)) as store:
         lane = lane_on(store)
         assert lane.backlog() == 2
         settle(lane)
@@ -258,20 +258,22 @@ import sys, time
 from agent_memory.compaction.compactor import SemanticCompactor
 from agent_memory.compaction.config import CompactionConfig
 from agent_memory.compaction.lane import MergeLane
-from agent_memory.store.lsm.engine import LSMEngine
+from agent_memory.store.lsm.config import LSMConfig
+from agent_memory.store.opening import open_store
 
-lane = MergeLane(LSMEngine(sys.argv[1]), SemanticCompactor(provider="local"), CompactionConfig(), time.time)
+store = open_store(sys.argv[1], LSMConfig(), time.time)
+lane = MergeLane(store, SemanticCompactor(provider="local"), CompactionConfig(), time.time)
 print("ready", flush=True)
 sys.stdin.read()
 print(lane.drain(None))
 """
 
 
-def test_two_processes_commit_no_merge_twice(path, store):
+def test_two_processes_commit_no_merge_twice(location, store):
     keys = [f"key/{number}" for number in range(150)]
     store.write("", [Write("put", key, text) for key in keys for text in (GO, RUST)])
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    command = [sys.executable, "-c", DRAIN, path]
+    command = [sys.executable, "-c", DRAIN, location]
     with subprocess.Popen(command, **pipes) as first, subprocess.Popen(command, **pipes) as second:
         assert first.stdout.readline() == second.stdout.readline() == "ready\n"
         first.stdin.close()

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from helpers import files_holding
 from merge_support import FAITHFUL, GO, RUST
 
 from agent_memory import AgentMemory, SemanticCompactor
@@ -17,8 +18,8 @@ def change_language(memory):
     return first, memory.put("user/language", RUST, at="2026-03-01")
 
 
-def test_a_summary_names_its_sources_and_can_be_reverted(tmp_path):
-    with AgentMemory(tmp_path, compactor=SemanticCompactor()) as memory:
+def test_a_summary_names_its_sources_and_can_be_reverted(location):
+    with AgentMemory(location, compactor=SemanticCompactor()) as memory:
         sources = change_language(memory)
         memory.compact()
         assert memory.get("user/language").startswith(RUST)
@@ -30,24 +31,24 @@ def test_a_summary_names_its_sources_and_can_be_reverted(tmp_path):
         assert memory.get("user/language") == RUST
 
 
-def test_a_key_in_the_environment_sends_nothing_until_a_compactor_is_made(tmp_path, provider, monkeypatch):
+def test_a_key_in_the_environment_sends_nothing_until_a_compactor_is_made(location, provider, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
-    AgentMemory(tmp_path, compactor=SemanticCompactor()).close()
-    with AgentMemory(tmp_path) as memory:
+    AgentMemory(location, compactor=SemanticCompactor()).close()
+    with AgentMemory(location) as memory:
         change_language(memory)
         memory.compact()
         assert (memory.get("user/language"), provider.requests) == (RUST, [])
-    with AgentMemory(tmp_path, compactor=SemanticCompactor()) as memory:
+    with AgentMemory(location, compactor=SemanticCompactor()) as memory:
         memory.compact()
         assert memory.get("user/language") == FAITHFUL
         assert KEY not in repr(memory.stats())
-    assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+    assert not files_holding(location, KEY)
 
 
-def test_compact_raises_the_providers_failure(tmp_path, provider):
+def test_compact_raises_the_providers_failure(location, provider):
     provider.responses = [(401, {})]
-    with AgentMemory(tmp_path, compactor=SemanticCompactor(base_url=provider.url, model="tiny")) as memory:
+    with AgentMemory(location, compactor=SemanticCompactor(base_url=provider.url, model="tiny")) as memory:
         change_language(memory)
         with pytest.raises(ModelError, match="401"):
             memory.compact()
@@ -74,8 +75,8 @@ memory.put("key", "Last")
 
 
 @pytest.mark.parametrize("ending", ["", "memory.close()"], ids=["exit", "close"])
-def test_leaving_does_not_wait_for_a_model(tmp_path, ending):
-    result = subprocess.run([sys.executable, "-c", HANG + ending, tmp_path], capture_output=True, timeout=30)
+def test_leaving_does_not_wait_for_a_model(location, ending):
+    result = subprocess.run([sys.executable, "-c", HANG + ending, location], capture_output=True, timeout=30)
     assert (result.returncode, result.stderr) == (0, b"")
-    with AgentMemory(tmp_path) as memory:
+    with AgentMemory(location) as memory:
         assert memory.get("key") == "Last"

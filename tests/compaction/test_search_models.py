@@ -28,28 +28,28 @@ def with_models(**models):
 
 
 @pytest.mark.parametrize("vendor", ["openai", "mistral", "gemini", "ollama"])
-def test_a_hosted_embedder_indexes_anew_and_is_never_mixed(vendor, provider, folder):
+def test_a_hosted_embedder_indexes_anew_and_is_never_mixed(vendor, provider, location):
     provider.responses = [(200, embeddings)]
     embedder, steps = HostedEmbedder(vendor, "m", base_url=provider.url, api_key=KEY), []
     assert embedder.embed(["", "dog", *["cat"] * 40])[:3] == [[0, 0.1], [1, 0.1], [0, 0.1]]
     assert [request["path"] for request in provider.requests] == ["/v1/embeddings"] * 2
     assert all(provider.requests[0]["body"]["input"])
 
-    with AgentMemory(folder, embedder=HostedEmbedder(vendor, "earlier", base_url=provider.url)) as memory:
+    with AgentMemory(location, embedder=HostedEmbedder(vendor, "earlier", base_url=provider.url)) as memory:
         memory.put_many(TEXTS)
         memory.index()
-    with AgentMemory(folder, embedder=embedder) as memory:
+    with AgentMemory(location, embedder=embedder) as memory:
         assert memory.index(lambda *step: steps.append(step)) == 2 and steps[-1] == (2, 2)
         assert memory.search("hotdog")[0].key == "dog"
-    with AgentMemory(folder) as memory, pytest.raises(ModelError, match=f"{vendor}/m"):
+    with AgentMemory(location) as memory, pytest.raises(ModelError, match=f"{vendor}/m"):
         memory.search("dog")
 
 
-def test_an_embedders_failure_holds_no_key(provider, folder):
+def test_an_embedders_failure_holds_no_key(provider, location):
     provider.responses = [(400, {"error": {"message": f"bad {KEY}"}})]
     embedder = HostedEmbedder(model="m", base_url=provider.url, api_key=KEY)
     with (
-        AgentMemory(folder, embedder=embedder) as memory,
+        AgentMemory(location, embedder=embedder) as memory,
         pytest.raises(ModelError, match="HTTP 400") as failure,
     ):
         memory.search("dog")
@@ -58,18 +58,18 @@ def test_an_embedders_failure_holds_no_key(provider, folder):
         HostedEmbedder("openai")
 
 
-def test_the_default_chat_model_gets_no_search(provider, folder):
+def test_the_default_chat_model_gets_no_search(provider, location):
     with AgentMemory(
-        folder, config=with_models(default=ModelConfig(base_url=provider.url, model="m"))
+        location, config=with_models(default=ModelConfig(base_url=provider.url, model="m"))
     ) as memory:
         memory.put_many(TEXTS)
         assert (memory.search("dog")[0].key, provider.requests) == ("dog", [])
 
 
-def test_jina_reranks_and_its_failure_leaves_the_hits(provider, folder, caplog):
+def test_jina_reranks_and_its_failure_leaves_the_hits(provider, location, caplog):
     results = [{"index": 1, "relevance_score": 0.999}, {"index": 0, "relevance_score": 0.0}]
     provider.responses = [(200, {"results": results}), (401, {})]
-    with AgentMemory(folder, reranker=JinaReranker("m", base_url=provider.url, api_key=KEY)) as memory:
+    with AgentMemory(location, reranker=JinaReranker("m", base_url=provider.url, api_key=KEY)) as memory:
         memory.put_many(TEXTS)
         [hit] = memory.search("animal that sleeps or barks", limit=1)
         [request] = provider.requests
@@ -78,10 +78,10 @@ def test_jina_reranks_and_its_failure_leaves_the_hits(provider, folder, caplog):
         assert memory.search("dog")[0].key == "dog" and "refused the API key" in caplog.text
 
 
-def test_a_chat_model_reranks_within_the_budget(provider, folder):
+def test_a_chat_model_reranks_within_the_budget(provider, location):
     provider.responses = [(200, completion("```json\n[0, 3]\n```")), (200, completion("[3]"))]
     with AgentMemory(
-        folder, config=with_models(rerank=ModelConfig(base_url=provider.url, model="m"))
+        location, config=with_models(rerank=ModelConfig(base_url=provider.url, model="m"))
     ) as memory:
         memory.put_many(TEXTS)
         hit = memory.search("animal that sleeps or barks")[0]
@@ -93,8 +93,8 @@ def test_a_chat_model_reranks_within_the_budget(provider, folder):
 
 
 @pytest.mark.parametrize("operation", ["embed", "rerank"])
-def test_a_missing_key_stops_only_search(folder, operation):
-    with AgentMemory(folder, config=with_models(**{operation: ModelConfig("openai")})) as memory:
+def test_a_missing_key_stops_only_search(location, operation):
+    with AgentMemory(location, config=with_models(**{operation: ModelConfig("openai")})) as memory:
         memory.put("k", "text")
         memory.erase("other")
         memory.wait()
@@ -103,9 +103,9 @@ def test_a_missing_key_stops_only_search(folder, operation):
             memory.search("text")
 
 
-def test_a_read_only_store_is_searched_without_a_chat_model(provider, folder, memory):
+def test_a_read_only_store_is_searched_without_a_chat_model(provider, location, memory):
     memory.put_many(TEXTS)
     settings = with_models(rerank=ModelConfig(base_url=provider.url, model="m"))
     settings.lsm.read_only = True
-    with AgentMemory(folder, config=settings) as reader:
+    with AgentMemory(location, config=settings) as reader:
         assert (reader.search("dog")[0].key, provider.requests) == ("dog", [])

@@ -36,8 +36,8 @@ def embedder():
 
 
 @pytest.fixture
-def memory(folder, clock, embedder):
-    with AgentMemory(folder, config=config(durability="process"), clock=clock, embedder=embedder) as opened:
+def memory(location, clock, embedder):
+    with AgentMemory(location, config=config(durability="process"), clock=clock, embedder=embedder) as opened:
         yield opened
 
 

@@ -80,7 +80,7 @@ def test_the_records_survive_an_export_and_an_import(memory, tmp_path, embedder)
         assert seen_through_all(copy) == ["first", "second"]
 
 
-def work_beside_another(folder, name, ready):
+def work_beside_another(location, name, ready):
     async def work(memory):
         session, tool = AgentMemorySession("s", memory), AgentMemoryTool(memory)
         ready.wait(20)
@@ -89,17 +89,17 @@ def work_beside_another(folder, name, ready):
             await session.add_items([{"by": name, "n": number, "half": half} for half in (0, 1)])
             memory.append("popped", str((await AgentMemorySession("stack", memory).pop_item())["n"]))
 
-    with AgentMemory(folder) as memory:
+    with AgentMemory(location) as memory:
         asyncio.run(work(memory))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_two_processes_lose_nothing(memory, folder):
+def test_two_processes_lose_nothing(memory, location):
     create(AgentMemoryTool(memory), "log")
     asyncio.run(AgentMemorySession("stack", memory).add_items([{"n": n} for n in range(2 * ROUNDS)]))
     forks = multiprocessing.get_context("fork")  # The SDKs take seconds to import.
     ready = forks.Barrier(2)
-    processes = [forks.Process(target=work_beside_another, args=(folder, name, ready)) for name in "ab"]
+    processes = [forks.Process(target=work_beside_another, args=(location, name, ready)) for name in "ab"]
     for process in processes:
         process.start()
     for process in processes:

@@ -135,11 +135,11 @@ def test_a_mistake_is_explained_to_the_model_and_changes_nothing(memory, tool, c
     assert list(memory.scan()) == before
 
 
-def test_a_file_is_never_merged_faded_or_read_as_front_matter(folder, clock, embedder):
+def test_a_file_is_never_merged_faded_or_read_as_front_matter(location, clock, embedder):
     text = "---\ntype: ephemeral\nremembered: true\n---\nAlex prefers Go.\n"
     edit = {"command": "str_replace", "path": "/memories/a.md", "old_str": "Go", "new_str": "Rust"}
     with AgentMemory(
-        folder, clock=clock, embedder=embedder, compactor=SemanticCompactor(provider="local")
+        location, clock=clock, embedder=embedder, compactor=SemanticCompactor(provider="local")
     ) as memory:
         create(tool := AgentMemoryTool(memory), "a.md", text)
         tool.call(edit)

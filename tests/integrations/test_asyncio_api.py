@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import get_origin
 
 import pytest
+from helpers import exists, shown
 
 import agent_memory
 from agent_memory import (
@@ -66,7 +67,7 @@ def test_a_method_without_a_twin_is_noticed(memory, twin, monkeypatch):
 
 
 @in_a_loop
-async def test_none_of_the_stores_code_runs_on_the_loop(folder, embedder):
+async def test_none_of_the_stores_code_runs_on_the_loop(location, embedder):
     package, ran = agent_memory.__path__[0], set()
 
     def note(frame, event, argument):
@@ -75,7 +76,7 @@ async def test_none_of_the_stores_code_runs_on_the_loop(folder, embedder):
 
     sys.setprofile(note)
     try:
-        async with AsyncAgentMemory(folder, embedder=embedder) as memory:
+        async with AsyncAgentMemory(location, embedder=embedder) as memory:
             team = await memory.teams.create("Research")
             await memory.teams.add(team.id, "scout")
             scout = memory.namespace("u", agent="scout", visibility="team")
@@ -87,7 +88,7 @@ async def test_none_of_the_stores_code_runs_on_the_loop(folder, embedder):
             assert await anext(memory.namespace("u").teams.oversee().keys()) == key
             assert [each async for each in memory.namespace("u").scan()] == []
             async with await scout.heartbeat.watch(print):
-                assert await memory.path() == str(folder)
+                assert await memory.path() == shown(location)
     finally:
         sys.setprofile(None)
     assert ran == {"aio"}
@@ -96,11 +97,11 @@ async def test_none_of_the_stores_code_runs_on_the_loop(folder, embedder):
 
 
 @in_a_loop
-async def test_it_opens_once_at_its_first_calls(folder):
-    memory = AsyncAgentMemory(folder)
-    assert not folder.exists()
+async def test_it_opens_once_at_its_first_calls(location):
+    memory = AsyncAgentMemory(location)
+    assert not exists(location)
     seqs = await asyncio.gather(*(memory.put(f"k{number}", "text") for number in range(20)))
-    assert len(set(seqs)) == 20 and repr(memory) == f"AsyncAgentMemory({str(folder)!r})"
+    assert len(set(seqs)) == 20 and repr(memory) == f"AsyncAgentMemory({shown(location)!r})"
     await memory.close()
 
 
@@ -115,6 +116,7 @@ async def test_errors_are_those_of_the_blocking_api(twin, tmp_path):
         await anext(twin.scan("\n"))
     with pytest.raises(InvalidInputError, match="interval_seconds"):
         await twin.heartbeat.watch(print, interval_seconds=0)
+    (tmp_path / "notes.txt").touch()
     with pytest.raises(NotAStoreError):
         await AsyncAgentMemory(tmp_path).get("key")
     with pytest.raises(TypeError, match="compacter"):

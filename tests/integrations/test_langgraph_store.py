@@ -238,17 +238,17 @@ def test_an_item_expires_unless_it_is_read(memory, clock):
     eventually(lambda: list(memory.keys()) == ["langgraph/kept/!k"])
 
 
-def test_a_read_only_store_serves_items_that_it_cannot_renew(memory, store, folder, clock):
+def test_a_read_only_store_serves_items_that_it_cannot_renew(memory, store, location, clock):
     store.put(("a",), "k", {"x": 1}, ttl=1)
-    with AgentMemory(folder, config=config(read_only=True), clock=clock) as reader:
+    with AgentMemory(location, config=config(read_only=True), clock=clock) as reader:
         assert AgentMemoryStore(reader).get(("a",), "k").value == {"x": 1}
 
 
-def test_an_erased_item_is_in_no_file(memory, store, folder):
+def test_an_erased_item_is_in_no_file(memory, store, location):
     store.put(("zanzibar",), "k", {"text": "quokka"}, index=["text"], ttl=5)
     assert store.search(("zanzibar",), query="quokka")
     memory.erase(prefix="langgraph/zanzibar")
-    assert files_holding(folder, "quokka") == files_holding(folder, "zanzibar") == []
+    assert files_holding(location, "quokka") == files_holding(location, "zanzibar") == []
 
 
 def test_a_page_reads_no_more_of_a_larger_store(store, reads):
@@ -272,7 +272,7 @@ class State(TypedDict):
     recalled: list[str]
 
 
-def test_a_graph_remembers_between_runs_and_openings(folder, embedder):
+def test_a_graph_remembers_between_runs_and_openings(location, embedder):
     def node(state: State, *, store: BaseStore):
         recalled = store.search(("users", "alex"), query=state["said"], limit=1)
         store.put(("users", "alex"), state["said"], {"text": state["said"]})
@@ -287,10 +287,10 @@ def test_a_graph_remembers_between_runs_and_openings(folder, embedder):
         return graph.compile(store=AgentMemoryStore(memory))
 
     async def later():
-        async with AsyncAgentMemory(folder, embedder=embedder) as memory:
+        async with AsyncAgentMemory(location, embedder=embedder) as memory:
             return await graph_on(memory, async_node).ainvoke({"said": "Which piano?"})
 
-    with AgentMemory(folder, embedder=embedder) as memory:
+    with AgentMemory(location, embedder=embedder) as memory:
         assert graph_on(memory, node).invoke({"said": "I play piano."})["recalled"] == []
         assert graph_on(memory, node).invoke({"said": "I go sailing."})["recalled"] == ["I play piano."]
     assert asyncio.run(later())["recalled"] == ["I play piano."]

@@ -15,8 +15,8 @@ from mcp import Client, StdioServerParameters
 COMMAND = [sys.executable, "-m", "agent_memory"]
 
 
-def test_two_servers_and_the_command_share_a_store(folder, tmp_path):
-    words = [*COMMAND[1:], "--data-dir", str(folder), "--project", str(tmp_path)]
+def test_two_servers_and_the_command_share_a_store(location, tmp_path):
+    words = [*COMMAND[1:], "--data-dir", str(location), "--project", str(tmp_path)]
     server = StdioServerParameters(command=sys.executable, args=[*words, "mcp"], env=dict(os.environ))
 
     async def command(*arguments):
@@ -52,10 +52,12 @@ def test_two_servers_and_the_command_share_a_store(folder, tmp_path):
     [log] = set(asyncio.run(main()))
     for name, count in (("red", 20), ("green", 20), ("shell", 2)):
         assert re.findall(rf"{name} (\d+)", log) == list(map(str, range(count)))
-    assert subprocess.run([*COMMAND, "--data-dir", folder, "get", "log"], capture_output=True).returncode == 1
+    assert (
+        subprocess.run([*COMMAND, "--data-dir", location, "get", "log"], capture_output=True).returncode == 1
+    )
 
 
-def test_the_first_answer_precedes_the_model_and_stdout_holds_only_protocol(folder, tmp_path):
+def test_the_first_answer_precedes_the_model_and_stdout_holds_only_protocol(location, tmp_path):
     """The server's import of ONNX Runtime leaves a mark, makes noise, and goes on only once it is told to."""
     script = """
 import os, sys, time
@@ -73,7 +75,7 @@ sys.exit(main(["mcp", "--json", "--data-dir", sys.argv[1]]))
 """
     mark, go = tmp_path / "loading", tmp_path / "go"
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([sys.executable, "-c", script, folder, mark, go], text=True, **pipes) as server:
+    with subprocess.Popen([sys.executable, "-c", script, location, mark, go], text=True, **pipes) as server:
 
         def send(method, **message):
             print(json.dumps({"jsonrpc": "2.0", "method": method, **message}), file=server.stdin, flush=True)

@@ -99,7 +99,7 @@ def test_errors_say_what_to_do_next(memory):
     talk(memory, conversation)
 
 
-def test_without_its_model_only_search_fails(folder):
+def test_without_its_model_only_search_fails(location):
     class Broken:
         name = "broken"
 
@@ -111,7 +111,7 @@ def test_without_its_model_only_search_fails(folder):
         assert "could not be downloaded. Tell the user" in await call("search", query="x", fails=True)
         assert (await call("get", key="k"))["text"] == "x"
 
-    with AgentMemory(folder, embedder=Broken()) as memory:
+    with AgentMemory(location, embedder=Broken()) as memory:
         talk(memory, conversation)
 
 

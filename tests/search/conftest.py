@@ -3,12 +3,12 @@ from search_rig import Rig, WordEmbedder
 
 
 @pytest.fixture
-def open_rig(tmp_path):
+def open_rig(location):
     """Opens the test's store, any number of times. `embedder=None` is the real model."""
     rigs = []
 
     def open_(**options):
-        rigs.append(Rig(tmp_path / "store", **{"embedder": WordEmbedder(), **options}))
+        rigs.append(Rig(location, **{"embedder": WordEmbedder(), **options}))
         return rigs[-1]
 
     yield open_

@@ -9,11 +9,13 @@ from zlib import crc32
 import numpy as np
 
 from agent_memory.clock import system_clock
+from agent_memory.paths import is_url
 from agent_memory.search import terms
 from agent_memory.search.config import SearchConfig
 from agent_memory.search.folder_searcher import FolderSearcher
+from agent_memory.search.postgres.searcher import PostgresSearcher
 from agent_memory.store.lsm.config import LSMConfig
-from agent_memory.store.lsm.engine import LSMEngine
+from agent_memory.store.opening import open_store
 from agent_memory.store.records import Summary, Write
 
 
@@ -40,11 +42,13 @@ class WordEmbedder:
 class Rig:
     def __init__(self, path, embedder, read_only=False, **settings):
         self.path, self.embedder = path, embedder
-        self.store = LSMEngine(path, LSMConfig(read_only=read_only))
-        self.searcher = FolderSearcher(
-            self.store, path / "index", SearchConfig(**settings), system_clock, embedder
-        )
-        self.searcher.recover()
+        self.store = open_store(str(path), LSMConfig(read_only=read_only), system_clock)
+        parts = SearchConfig(**settings), system_clock, embedder
+        if is_url(str(path)):
+            self.searcher = PostgresSearcher(self.store, *parts)
+        else:
+            self.searcher = FolderSearcher(self.store, path / "index", *parts)
+            self.searcher.recover()
         self.is_closed = False
 
     def put(self, key, text, at=None, namespace="", kind="put"):

@@ -9,6 +9,8 @@ from search_rig import Rig, WordEmbedder, filler
 
 from agent_memory.search.vectors import MIN_QUANTISED
 
+pytestmark = pytest.mark.folder_only
+
 
 def write_search_and_index(rig, name):
     for number in range(25):

@@ -1,6 +1,8 @@
 import pytest
 from search_rig import filler
 
+pytestmark = pytest.mark.folder_only
+
 ALL_FORMS = {"text", "term", "vector"}
 
 

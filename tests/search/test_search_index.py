@@ -12,6 +12,8 @@ from agent_memory.errors import ModelError
 from agent_memory.search import open_indexes
 from agent_memory.search.vectors import MIN_QUANTISED
 
+pytestmark = pytest.mark.folder_only
+
 
 def test_each_distinct_passage_is_embedded_once(open_rig):
     rig = open_rig()

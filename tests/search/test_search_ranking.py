@@ -192,9 +192,9 @@ def test_bad_options_name_their_cause(memory, options, cause):
         memory.search("anything", **options)
 
 
-def test_a_signal_can_be_turned_off(folder):
+def test_a_signal_can_be_turned_off(location):
     settings = config()
     settings.search.weights = {"importance": 0}
-    with AgentMemory(folder, config=settings) as memory:
+    with AgentMemory(location, config=settings) as memory:
         memory.put("k", "text", metadata={"importance": 1})
         assert "importance" not in memory.search("text")[0].why

@@ -11,7 +11,7 @@ from agent_memory.store import timeline
 
 def test_an_empty_store_has_no_hits_and_gets_no_index(rig):
     assert rig.search("anything") == []
-    assert rig.index_files() == []
+    assert rig.searcher.stats()["namespaces"] == 0
 
 
 def test_a_hit_shows_the_text_its_version_and_each_channels_share(rig):
@@ -107,7 +107,13 @@ def test_namespaces_are_apart_unless_named_together(rig):
     rig.put("note", "apples for bob", namespace="bob")
     assert [hit.text for hit in rig.search("apples", namespaces=["bob"])] == ["apples for bob"]
     assert [hit.namespace for hit in rig.search("ann", namespaces=["bob", "../ann"])] == ["../ann", "bob"]
-    assert not any("ann" in path.parent.name or "bob" in path.parent.name for path in rig.index_files())
+
+
+@pytest.mark.folder_only
+def test_an_index_folder_is_not_named_after_its_namespace(rig):
+    rig.put("note", "apples", namespace="../ann")
+    rig.searcher.index("../ann")
+    assert rig.index_files() and not any("ann" in path.parent.name for path in rig.index_files())
 
 
 @pytest.mark.parametrize("seed", range(4))

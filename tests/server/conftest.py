@@ -69,13 +69,13 @@ def clock():
 
 
 @pytest.fixture
-def open_memory(folder, clock):
+def open_memory(location, clock):
     """Opens the test's store on the fake clock, any number of times. Background work waits for `wait`."""
     opened = []
 
     def open_(settings=None, **options):
         options = {"clock": clock, "embedder": WordEmbedder(), **options}
-        opened.append(AgentMemory(folder, config=settings or config(durability="process"), **options))
+        opened.append(AgentMemory(location, config=settings or config(durability="process"), **options))
         return opened[-1]
 
     yield open_

@@ -114,7 +114,7 @@ def test_conflicts_and_what_the_watcher_decides(client, listen, memory, clock):
     assert alex.schedules.due() == []
 
 
-def test_it_resumes_across_a_restart_with_another_processs_writes(serve, open_memory, listen, folder):
+def test_it_resumes_across_a_restart_with_another_processs_writes(serve, open_memory, listen, location):
     server = serve(memory := open_memory())
     stream = listen(server.client())
     memory.put_many({"a": "Seen.", "b": "Missed.", "c": "Erased."})
@@ -122,10 +122,10 @@ def test_it_resumes_across_a_restart_with_another_processs_writes(serve, open_me
     server.stop()
     memory.close()
     script = "import sys, agent_memory; agent_memory.AgentMemory(sys.argv[1]).put('d', sys.argv[2])"
-    run_python(script, folder, "Meanwhile.")
+    run_python(script, location, "Meanwhile.")
     server = serve(memory := open_memory())
     stream = listen(server.client(), after=last)
-    run_python(script, folder, "Live.")
+    run_python(script, location, "Live.")
     memory.put("end", "End.")
     assert [stream.event()["data"]["memory"]["content"] for _ in range(4)] == [
         *("Missed.", "Erased.", "Meanwhile.", "Live.")

@@ -42,14 +42,14 @@ def test_the_pages_files_are_open_and_nothing_beside_them(server):
         assert stranger.get(server.url + path).status_code == 401
 
 
-def test_a_ticket_opens_one_session_and_nothing_else(server, clock, folder):
+def test_a_ticket_opens_one_session_and_nothing_else(server, clock, location):
     ticket, late = ticket_of(server), ticket_of(server)
     assert server.client(ticket).get("/keys").status_code == 401
     with ThreadPoolExecutor(6) as pool:
         [session] = [each for status, each in pool.map(sign_in, [server] * 6, [ticket] * 6) if status == 200]
     assert session.get("/store/layout").status_code == 200
     for secret in (ticket, session.secret, server.token, digest_of(server.token)):
-        assert not files_holding(folder, secret)
+        assert not files_holding(location, secret)
 
     clock.seconds += sessions.TICKET_SECONDS
     assert (sign_in(server, late)[0], session.get("/keys").status_code) == (401, 200)
@@ -74,7 +74,7 @@ def test_a_session_does_less_than_its_token_and_ends_with_it(server, memory, ope
 
     secret = sign_in(server, server.token)[1].secret
     for token, is_honoured in ((server.token, True), ("the-token-that-replaced-it", False)):
-        worker = Service(open_memory(), token)
+        worker = Service(open_memory(), token, workers=1)
         assert bool(worker.sessions.token_behind(secret, "GET", "/api/v1/keys")) == is_honoured
 
 
@@ -87,6 +87,7 @@ def test_a_token_has_only_so_many_sessions(server, clock, monkeypatch):
     assert [each.get("/keys").status_code for each in opened] == [401, 200, 200]
 
 
+@pytest.mark.folder_only
 def test_a_tables_pages_make_up_its_file(client, limited, memory):
     memory.put_many([("long", "é€😀" * 12_000), *((f"k/{n}", f"Line\n{n}" * 9) for n in range(600))])
     memory.flush()

@@ -245,15 +245,15 @@ def test_a_sample_has_the_most_important_and_the_newest(client):
     assert len(ok(client.get("/memories/sample", params={"entity_id": "alex"}))) == 22
 
 
-def test_deleting_all_of_an_entity_erases_it_from_every_file(client, memory, folder):
+def test_deleting_all_of_an_entity_erases_it_from_every_file(client, memory, location):
     remember(client, "Zanzibar is my secret.", agent_id="coder")
     seed(client, "Zanzibar again.")
     ok(client.post("/heartbeat/record-message", json={"entity_id": "alex", "message": "About Zanzibar?"}))
     seed(client, "Kept.", entity_id="sam")
-    assert found(client, "Zanzibar") and files_holding(folder, "Zanzibar")
+    assert found(client, "Zanzibar") and files_holding(location, "Zanzibar")
     ok(client.request("DELETE", "/memories", json={}), 400)
     assert ok(client.request("DELETE", "/memories", json={"entity_id": "alex"})) == {"status": "deleted_all"}
-    assert files_holding(folder, "Zanzibar") == listed(client) == []
+    assert files_holding(location, "Zanzibar") == listed(client) == []
     assert ok(client.get("/entities")) == ["sam"]
 
 

@@ -25,7 +25,7 @@ def call(client):
     return caller_of(client)
 
 
-def test_keys_are_written_paged_and_erased(call, folder):
+def test_keys_are_written_paged_and_erased(call, location):
     first = call("PUT /keys/user/drink", {"text": "Tea.", "at": "2025-01-10"})["seq"]
     second = call("POST /keys/user/drink", {"text": "No sugar."})["seq"]
     assert call("GET /keys/user/drink") == {"key": "user/drink", "text": "Tea.\nNo sugar."}
@@ -52,9 +52,9 @@ def test_keys_are_written_paged_and_erased(call, folder):
     assert call("GET /keys", prefix="a")["keys"] == ["a/../b"]
     for unclear in ({}, {"prefix": ""}, {"all": True, "key": "a"}):
         call("POST /erase", unclear, 400)
-    assert files_holding(folder, "No sugar")
+    assert files_holding(location, "No sugar")
     call("POST /erase", {"prefix": "user"})
-    assert not files_holding(folder, "No sugar")
+    assert not files_holding(location, "No sugar")
 
 
 def test_compaction_is_planned_run_and_reverted(serve, open_memory):

@@ -50,6 +50,7 @@ def test_a_backup_has_every_namespace_and_needs_no_embedding(folder, tmp_path):
 
 
 @pytest.mark.parametrize("target", ["store", "store/inside", "other", "notes", "notes/file.md", ""])
+@pytest.mark.folder_only
 def test_a_backup_overwrites_nothing(memory, tmp_path, target):
     AgentMemory(tmp_path / "other").close()
     (tmp_path / "notes").mkdir()

@@ -3,6 +3,8 @@ import sys
 import textwrap
 import time
 
+from postgres import PASSWORD, sql, table_contents
+
 from agent_memory import Config
 
 
@@ -15,12 +17,26 @@ def config(**lsm):
     return settings
 
 
-def contents(folder):
-    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+def contents(location):
+    """Of each file of a folder, or each table at a URL."""
+    if isinstance(location, str):
+        return table_contents(location)
+    files = (path for path in location.rglob("*") if path.is_file())
+    return {str(path.relative_to(location)): path.read_bytes() for path in files}
 
 
-def files_holding(folder, text):
-    return [name for name, data in contents(folder).items() if text.encode() in data or text in name]
+def exists(location):
+    if isinstance(location, str):
+        return sql(location, "SELECT to_regclass('records')") != [(None,)]
+    return location.exists()
+
+
+def shown(location):
+    return str(location).replace(f":{PASSWORD}@", "@")
+
+
+def files_holding(location, text):
+    return [name for name, data in contents(location).items() if text.encode() in data or text in name]
 
 
 def run_python(script, *arguments, **options):
