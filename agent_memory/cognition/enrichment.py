@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from agent_memory.cognition import fading, reconcile, standing
+from agent_memory.cognition import fading, prefetching, reconcile, standing
 from agent_memory.cognition.catalog import labels
 from agent_memory.cognition.contradiction import Contradiction
 from agent_memory.cognition.extraction import cards, dates, tone, wording
@@ -19,21 +19,38 @@ from agent_memory.cognition.rule import Rule
 from agent_memory.cognition.schedules import timer
 from agent_memory.cognition.shelf import Edit
 from agent_memory.cognition.vitals import vitals_id, vitals_id_of_memory
+from agent_memory.pacing import paced
 from agent_memory.search import traits
 
 _IMPORTANT = 0.8
 _PROTECTED_TYPES = ("profile", "episode", "schedule")
 _MAX_FOLDED_CHARS = 20_000
+_MAX_READ_AHEAD_CHARS = 2000
 
 
-def refresh(edit: Edit, key: str) -> None:
-    """Reads the memory again, if it has changed."""
+def read_ahead(edit: Edit, keys: list[str]) -> dict[str, tuple[Source, Findings]]:
+    """Finds what the short ones that have changed say, and prefetches what `refresh` needs to record it."""
+    prefetching.readings(edit, keys)
+    unread = {key: parts for key in keys if (parts := edit.parts(key)) and not edit.reading(key)}
+    prefetching.memories(edit, unread, lambda name: [timer.timer_id(name)])
+    sources = (
+        source_of(key, parts)
+        for key, parts in paced(unread.items())
+        if sum(len(part.text) for part in parts) <= _MAX_READ_AHEAD_CHARS
+    )
+    found = {source.key: (source, findings_in(source, edit.zone)) for source in sources}
+    _prefetch_for(edit, [findings for _, findings in found.values()])
+    return found
+
+
+def refresh(edit: Edit, key: str, found: tuple[Source, Findings] | None = None) -> None:
+    """Reads the memory again, if it has changed. `found` is from this edit's `read_ahead`."""
     old = edit.load(Reading, reading_id(key))
     if not edit.parts(key):
         withdraw(edit, key)
     elif not old or old.seq != edit.seq_of(key):
         orphaned = _withdraw_uses(edit, key, keeps_own=True) if old else []
-        _read(edit, key)
+        _read(edit, key, found)
         _read_again(edit, orphaned)
 
 
@@ -51,6 +68,7 @@ def withdraw(edit: Edit, key: str) -> None:
 def record(edit: Edit, source: Source, findings: Findings, waits_for_model: bool) -> None:
     """Puts these findings in the place of the memory's earlier ones."""
     key, old = source.key, edit.load(Reading, reading_id(source.key))
+    _prefetch_for(edit, [findings])
     for id in old.facts if old else ():
         if id not in findings.facts:
             drop_fact(edit, id)
@@ -142,14 +160,22 @@ def drop_insight(edit: Edit, id: str) -> None:
         edit.drop(insight)
 
 
-def _read(edit: Edit, key: str) -> None:
-    source = source_of(key, edit.parts(key))
+def _prefetch_for(edit: Edit, findings: list[Findings]) -> None:
+    if edit.store.is_remote and findings:
+        facts = [fact for each in findings for fact in each.facts.values()]
+        ids, folders = short_names.needed_for(name for each in findings for name in each.entities.values())
+        ids += [id for fact in facts for id in (fact.id, vitals_id(fact.id))]
+        edit.prefetch(ids, folders=["gaps", *folders, *prefetching.folders_on(edit, facts)])
+
+
+def _read(edit: Edit, key: str, found: tuple[Source, Findings] | None = None) -> None:
+    source = found[0] if found else source_of(key, edit.parts(key))
     is_worth_a_model = (
         source.is_remembered
         and (source.role not in MACHINES or source.role == "assistant")
         and not source.is_small_talk
     )
-    record(edit, source, findings_in(source, edit.zone), is_worth_a_model)
+    record(edit, source, found[1] if found else findings_in(source, edit.zone), is_worth_a_model)
 
 
 def _read_again(edit: Edit, keys: Iterable[str]) -> None:

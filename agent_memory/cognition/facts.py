@@ -1,14 +1,17 @@
 """`memory.facts`: what was extracted from the memories."""
 
 import builtins
+from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 from agent_memory.checks import check_choice, check_count
-from agent_memory.cognition import standing, state
+from agent_memory.cognition import prefetching, standing, state
 from agent_memory.cognition.fact import FACT_TYPES, Fact, FactType
 from agent_memory.cognition.feature import Feature
 from agent_memory.cognition.reading import Reading
+from agent_memory.cognition.shelf import Shelf
 from agent_memory.progress import Progress
 from agent_memory.store.keys import MAX_QUERY_BYTES, check_key, check_text
 
@@ -32,8 +35,11 @@ class Facts(Feature):
         else:
             check_key(source, "source")
             ids = [*reading.facts] if (reading := shelf.reading(source)) else []
-        facts = filter(None, (standing.settled(shelf, id) for id in ids))
-        chosen = (fact for fact in facts if type in (None, fact.type) and (history or fact.is_recalled))
+        chosen = (
+            fact
+            for fact in _settled(shelf, ids)
+            if type in (None, fact.type) and (history or fact.is_recalled)
+        )
         return sorted(chosen, key=lambda fact: (fact.at, fact.seq))
 
     def get(self, id: str) -> Fact | None:
@@ -48,8 +54,7 @@ class Facts(Feature):
         while True:
             hits = self._mind.searcher.search(shelf.derived_spaces, query, wanted, prefix="fact")
             ids = dict.fromkeys(hit.key for hit in hits)
-            facts = filter(None, (standing.settled(shelf, id) for id in ids))
-            found = [*islice((fact for fact in facts if fact.is_recalled), limit)]
+            found = [*islice((fact for fact in _settled(shelf, ids) if fact.is_recalled), limit)]
             if len(found) == limit or len(hits) < wanted:
                 return found
             wanted *= 4
@@ -77,3 +82,8 @@ class Facts(Feature):
     def catch_up(self, progress: Progress | None = None) -> None:
         """Reads, with no model, what the background has yet to. The other calls do so by themselves."""
         self._shelf(progress)
+
+
+def _settled(shelf: Shelf, ids: Iterable[str]) -> Iterator[Fact]:
+    ids = prefetching.in_batches(shelf, ids, partial(prefetching.facts, shelf))
+    return filter(None, (standing.settled(shelf, id) for id in ids))

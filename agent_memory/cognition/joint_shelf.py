@@ -1,6 +1,6 @@
 """Several spaces of one namespace, read as one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from heapq import merge
@@ -35,6 +35,20 @@ class JointShelf(Shelf):
     @property
     def overview(self) -> Overview:
         return self._overview
+
+    def prefetch(
+        self, ids: Iterable[str] = (), keys: Iterable[str] = (), folders: Iterable[str] = ()
+    ) -> None:
+        if self.store.is_remote:
+            ids, keys, folders = [*ids], [*keys], [*folders]
+            for member in self._with_records:
+                member.prefetch(ids, folders=folders)
+            for member in self._members:
+                member.prefetch(keys=keys)
+                keys = [key for key in keys if not member.parts(key)]
+
+    def peek(self, kind: type[R], id: str) -> R | None:
+        return next(filter(None, (member.load(kind, id) for member in self._with_records)), None)
 
     def load(self, kind: type[R], id: str) -> R | None:
         if id not in self._records:

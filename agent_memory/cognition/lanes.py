@@ -31,6 +31,7 @@ class Cognition:
         self._minds: list[Mind] = []
         self._to_read = OrderedDict[str, float]()
         """By namespace, when it was noticed."""
+        self._held_by_others = set[str]()
         self._to_think: dict[str, None] = {}
         self._over_budget: dict[str, tuple[float, str]] = {}
         self._surveyed: tuple[int, float] | None = None
@@ -76,6 +77,8 @@ class Cognition:
         if not self._to_read:
             self._survey()
         if not self._to_read:
+            while self._held_by_others:  # For the next tick.
+                self._to_read[self._held_by_others.pop()] = 0.0
             return False
         namespace, noticed = self._to_read.popitem(last=False)  # First, so that a new write is noticed anew.
         is_due = has_more = idle or monotonic() - noticed > _MAX_DELAY_SECONDS
@@ -151,12 +154,17 @@ class Cognition:
     def _read(self, namespace: str) -> bool:
         """Says whether there may be more."""
         from agent_memory.cognition import dreams, lifecycle
+        from agent_memory.cognition.shelf import BusyError
 
         mind = self.mind
         if not state.is_followed(mind.store, namespace):
             return False
-        if mind.follower.step(namespace):
-            return True
+        try:
+            if mind.follower.step(namespace):
+                return True
+        except BusyError:  # Another node has it, and may have frozen. The other namespaces go first.
+            self._held_by_others.add(namespace)
+            return False
         shelf = mind.shelf(namespace)
         if lifecycle.is_due(mind, shelf):
             lifecycle.run(mind, namespace)

@@ -59,10 +59,11 @@ class Mind:
 
     def caught_up(self, namespace: str, progress: Progress | None = None) -> Shelf:
         """With every write read, if not yet by a model. Starts following the namespace."""
-        if not self.store.read_only and (
-            state.is_followed(self.store, namespace) or next(self.store.keys(namespace), None)
-        ):
-            self.follow(namespace)
+        if not self.store.read_only:
+            if not state.is_followed(self.store, namespace):
+                if not next(self.store.keys(namespace), None):
+                    return self.shelf(namespace)
+                self.follow(namespace)
             self.follower.catch_up(namespace, progress)
         return self.shelf(namespace)
 

@@ -65,6 +65,8 @@ def _search(
     wanted = request.limit and request.limit + _SPARE_HITS
     for _ in range(_MAX_WIDENINGS):
         found = mind.searcher.run(request._replace(limit=wanted), vectors)
+        for name, refinement in refinements.items():
+            refinement.shelf.prefetch(keys=(hit.key for hit in found if hit.namespace == name))
         hits = [hit for hit in found if not refiner_of(hit)]
         for refinement in refinements.values():
             own = [hit for hit in found if refiner_of(hit) is refinement]

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from agent_memory.cognition import dreams, standing
+from agent_memory.cognition import dreams, prefetching, standing
 from agent_memory.cognition.fact import BY_RULES, Fact
 from agent_memory.cognition.graph import chains, links
 from agent_memory.cognition.insight import Insight
@@ -37,11 +37,13 @@ class Refinement:
 
     def refined(self, hits: list[Hit]) -> list[Hit]:
         self._hits = {hit.key: hit for hit in hits}
+        prefetching.memories(self.shelf, self._hits)
         if self.shelf.overview.has_model_facts:
             self._add_by_facts()
         if self._request.graph and hits:
             self._follow_links(hits[0])
             self._follow_relations(hits[:_SEED_HITS])
+        prefetching.memories(self.shelf, list(self._hits)[len(hits) :])
         for hit in list(self._hits.values()):
             self._lower_if_faded(hit)
         for key in list(self._hits):
@@ -74,7 +76,8 @@ class Refinement:
 
     def _add_by_facts(self) -> None:
         """A model's wording is another way in to the original, for up to a third of the hits."""
-        relevant = (hit for hit in self._derived if hit.key.startswith("fact/") and hit.score >= _RELEVANT)
+        relevant = [hit for hit in self._derived if hit.key.startswith("fact/") and hit.score >= _RELEVANT]
+        prefetching.facts(self.shelf, (hit.key for hit in relevant))
         found = ((standing.settled(self.shelf, hit.key), hit) for hit in relevant)
         usable = ((fact, hit) for fact, hit in found if fact and fact.by != BY_RULES and fact.is_recalled)
         for fact, hit in islice(usable, max(self._request.limit // 3, 1)):

@@ -7,6 +7,7 @@ from typing import Self
 from agent_memory.checks import check_choice
 from agent_memory.cognition.teams import team_id_of, team_of
 from agent_memory.errors import InvalidInputError
+from agent_memory.store import timeline
 from agent_memory.store.audiences import GLOBAL, VISIBILITIES, Audience, Visibility, parted, space_of
 from agent_memory.store.protocol import Store
 
@@ -57,6 +58,15 @@ class Scope:
             return self.namespace
         spaces = self.spaces()
         return self._holder(spaces, key) or spaces[0]
+
+    def by_home(self, keys: list[str]) -> dict[str, list[str]]:
+        """As `home_of` for each key, but one that no space has goes to the farthest."""
+        *nearer, farthest = [self.namespace] if self.is_plain else self.spaces()
+        homes = {}
+        for space in nearer:
+            held = dict(zip(keys, map(timeline.present, self.store.currents(space, keys)), strict=True))
+            homes[space], keys = [key for key in keys if held[key]], [key for key in keys if not held[key]]
+        return {space: own for space, own in (homes | {farthest: keys}).items() if own}
 
     def destination(self, keys: Iterable[str] = (), visibility: Visibility | None = None) -> str:
         """A key stays where it is. Nothing reaches a wider audience than the caller's usual one unasked."""

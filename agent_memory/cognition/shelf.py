@@ -34,7 +34,8 @@ TRAIL = INTERNAL + "trail/"
 
 _SEARCHABLE = ("fact/", "insight/")
 _LEASE_SECONDS = 120.0
-_POLL_SECONDS = 0.002
+_POLL_SECONDS, _MAX_POLL_SECONDS = 0.002, 0.1
+_PAGE = 48
 
 
 class BusyError(StoreError):
@@ -74,6 +75,9 @@ class Shelf:
         self._derived = DERIVED + namespace
         self._records: dict[str, Any] = {}
         self._parts: dict[str, list[Version]] = {}
+        self._texts: dict[str, str | None] = {}
+        self._pages: dict[str, list[tuple[str, str]]] = {}
+        """These two hold what was prefetched."""
 
     @property
     def own(self) -> "Shelf":
@@ -98,9 +102,36 @@ class Shelf:
     def overview(self) -> Overview:
         return self.load(Overview, _BLANK.id) or _BLANK
 
+    def prefetch(
+        self, ids: Iterable[str] = (), keys: Iterable[str] = (), folders: Iterable[str] = ()
+    ) -> None:
+        """Records, memories, and the starts of folders that are about to be read, in a round trip each."""
+        if not self.store.is_remote:
+            return
+        if ids := [id for id in set(ids) if id not in self._records and id not in self._texts]:
+            found = self.store.currents(self._derived, [*map(stored_key, ids)])
+            self._texts.update(
+                zip(ids, (timeline.text_of(timeline.shown(each)) for each in found), strict=True)
+            )
+        if keys := [key for key in set(keys) if key not in self._parts]:
+            for key, records in zip(keys, self.store.currents(self.namespace, keys), strict=True):
+                self._keep_parts(key, records)
+        if prefixes := [
+            each for each in {stored_key(name + "/") for name in folders} if each not in self._pages
+        ]:
+            self._pages.update(
+                zip(prefixes, self.store.first_pages(self._derived, prefixes, _PAGE), strict=True)
+            )
+
+    def peek(self, kind: type[R], id: str) -> R | None:
+        """As `load`, but it may be one that the caller does not see. Only for telling what to prefetch."""
+        return self.load(kind, id)
+
     def load(self, kind: type[R], id: str) -> R | None:
         if id not in self._records:
-            stored = self.store.get(self._derived, stored_key(id))
+            stored = (
+                self._texts.pop(id) if id in self._texts else self.store.get(self._derived, stored_key(id))
+            )
             self._records[id] = None if stored is None else kind.decoded(id, stored)
         record: R | None = self._records[id]
         return record
@@ -118,10 +149,7 @@ class Shelf:
     def parts(self, key: str) -> list[Version]:
         """The versions that make up what users wrote under the key."""
         if key not in self._parts:
-            parts = timeline.present(self.store.current(self.namespace, key))
-            self._parts[key] = (
-                parts if not (parts and self._admits) or self._admits(key, parts[0].text) else []
-            )
+            self._keep_parts(key, self.store.current(self.namespace, key))
         return self._parts[key]
 
     def body_of(self, key: str) -> str:
@@ -150,8 +178,20 @@ class Shelf:
         for name, stored in self.listing(folder):
             yield self._records.get(id := f"{folder}/{name}") or kind.decoded(id, stored)
 
+    def _keep_parts(self, key: str, records: list[Version]) -> None:
+        parts = timeline.present(records)
+        self._parts[key] = parts if not (parts and self._admits) or self._admits(key, parts[0].text) else []
+
     def _scan(self, prefix: str, start: str = "") -> Iterator[tuple[str, str]]:
+        if prefix in self._pages:
+            return self._from_page(prefix, start, self._pages[prefix])
         return self.store.scan(self._derived, prefix, start=start)
+
+    def _from_page(self, prefix: str, start: str, page: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+        yield from (entry for entry in page if entry[0] >= start)
+        if len(page) == _PAGE:
+            rest = self.store.scan(self._derived, prefix, start=max(start, last := page[-1][0]))
+            yield from (entry for entry in rest if entry[0] != last)
 
 
 class Edit(Shelf):
@@ -161,7 +201,9 @@ class Edit(Shelf):
         """`zone` gives the user's, for a time in front matter that names none."""
         super().__init__(store, namespace, now)
         self.zone = zone
-        self._seen_seq = max((record.seq for record in store.current(self._derived, STATE)), default=0)
+        state = store.current(self._derived, STATE)
+        self._seen_seq = max((record.seq for record in state), default=0)
+        self._texts[_BLANK.id] = timeline.text_of(state[-1:]) or None
         self._changes: SortedDict[str, str | None] = SortedDict()
         self._trails = defaultdict[str, list[str]](list)
 
@@ -207,8 +249,8 @@ class Edit(Shelf):
         )
         writes += (Write("append", TRAIL + key, "\n".join(ids)) for key, ids in self._trails.items() if ids)
         self._seen_seq = self.store.write(self._derived, writes) - len(writes) + 1
-        self._changes.clear()
-        self._trails.clear()
+        for kept in (self._changes, self._trails, self._texts, self._pages):
+            kept.clear()
 
     def _scan(self, prefix: str, start: str = "") -> Iterator[tuple[str, str]]:
         changed = {
@@ -225,16 +267,16 @@ def editing(
     """One at a time, so that no edit writes what it read from a memory that is then erased. Call no model."""
     if store.read_only:
         raise StoreError("the store is read-only")
-    deadline = monotonic() + patience_seconds
+    started = monotonic()
     while True:
         with store.lease(f"derive-{digest(namespace)}", _LEASE_SECONDS) as is_ours:
             if is_ours:
                 yield (edit := Edit(store, namespace, now, zone))
                 edit.commit()
                 return
-        if monotonic() >= deadline:
+        if (waited := monotonic() - started) >= patience_seconds:
             raise BusyError("another thread or process is at work on this namespace")
-        sleep(_POLL_SECONDS)
+        sleep(min(max(waited / 50, _POLL_SECONDS), _MAX_POLL_SECONDS))  # Its holder may have frozen.
 
 
 def stored_key(id: str) -> str:

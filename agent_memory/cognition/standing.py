@@ -67,9 +67,13 @@ def rivals_of(shelf: Shelf, fact: Fact) -> set[str]:
     return {entry.id for claim in claims for entry in on_topic(shelf, claim)}
 
 
+def folder_of_topic(claim: str) -> str:
+    return f"topics/{claim.partition('/')[0]}"
+
+
 def on_topic(shelf: Shelf, claim: str) -> Iterator[Entry]:
     """The newest first."""
-    for text in islice(shelf.targets(f"topics/{claim.partition('/')[0]}"), _MAX_COMPARED):
+    for text in islice(shelf.targets(folder_of_topic(claim)), _MAX_COMPARED):
         yield Entry(*text.split(" "))
 
 

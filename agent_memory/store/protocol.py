@@ -17,6 +17,10 @@ class Store(Protocol):
     @property
     def read_only(self) -> bool: ...
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether it is a server that many machines share. Each call then costs a round trip."""
+
     def write(self, namespace: str, writes: Sequence[Write]) -> int:
         """Applies all of the writes or none, and returns the sequence number of the last.
 
@@ -48,6 +52,9 @@ class Store(Protocol):
         self, namespace: str, prefix: str = "", raw: bool = False, start: str = ""
     ) -> Iterator[tuple[str, str]]:
         """Keys and texts in key order from `start` on, as they were when `scan` was called."""
+
+    def first_pages(self, namespace: str, folders: Sequence[str], count: int) -> list[list[tuple[str, str]]]:
+        """The first `count` of a raw `scan` for each of these prefixes, which end in a slash, in one go."""
 
     def keys(self, namespace: str, prefix: str = "", start: str = "") -> Iterator[str]:
         """As `scan`, without reading the texts."""

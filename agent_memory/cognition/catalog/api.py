@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
-from functools import cache
 from heapq import merge
 from time import monotonic
 from typing import Any, NamedTuple
@@ -12,7 +11,14 @@ from typing import Any, NamedTuple
 from agent_memory.clock import Time, parse_past_time
 from agent_memory.cognition import enrichment, intake
 from agent_memory.cognition.catalog.effect import Effect, effect_of
-from agent_memory.cognition.catalog.entry import EDITED_AT, Entry, entry_of, possibly_inactive, state_of
+from agent_memory.cognition.catalog.entry import (
+    EDITED_AT,
+    Entry,
+    entry_of,
+    possibly_inactive,
+    prefetch,
+    state_of,
+)
 from agent_memory.cognition.extraction.cards import TIME_ZONE
 from agent_memory.cognition.feature import Feature
 from agent_memory.cognition.reading import Reading
@@ -58,17 +64,20 @@ class Catalog(Feature):
 
     def get_many(self, keys: Iterable[str]) -> dict[str, Entry]:
         """Those that exist."""
-        shelf_of, entries = cache(self._mind.caught_up), {}
-        for key in keys:
+        for key in (keys := [*keys]):
             check_key(key)
-            if found := self._read(shelf_of(self._scope.home_of(key)), key):
-                entries[key] = entry_of(*found)
-        return entries
+        entries = {}
+        for space, own_keys in self._scope.by_home(keys).items():
+            prefetch(shelf := self._mind.caught_up(space), own_keys)
+            for key, history in self._mind.store.histories(space, own_keys):
+                if found := self._read(shelf, key):
+                    entries[key] = entry_of(*found, history)
+        return {key: entries[key] for key in keys if key in entries}
 
     def counts(self) -> Counts:
         counts = Counts(Counter(), Counter())
         for shelf in map(self._mind.caught_up, self._scope.spaces()):
-            doubtful = set(possibly_inactive(shelf))
+            prefetch(shelf, doubtful := set(possibly_inactive(shelf)))
             for text in shelf.targets("newest"):
                 type, state, _, key = text.split(" ", 3)
                 reading = shelf.reading(key) if key in doubtful else None
@@ -116,7 +125,7 @@ class Catalog(Feature):
             with suppress(ConflictError):
                 self._mind.store.write(space, [write])
                 found = self._read(self._mind.caught_up(space), key)
-                return found and entry_of(*found)
+                return found and entry_of(*found, self._mind.store.history(space, key))
         return None
 
     def effect(self, key: str, *, wait_seconds: float = 20.0) -> Effect | None:

@@ -1,22 +1,23 @@
 """A memory as a whole. Its front matter speaks first, and its facts say the rest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby, islice
 from statistics import fmean
 from typing import Any
 
-from agent_memory.cognition import standing
+from agent_memory.cognition import prefetching, standing
 from agent_memory.cognition.contradiction import Contradiction
 from agent_memory.cognition.fact import Fact
-from agent_memory.cognition.heartbeat.closing import Done, is_done
+from agent_memory.cognition.heartbeat.closing import Done, ids_for, is_done
 from agent_memory.cognition.reading import Reading
 from agent_memory.cognition.schedules.timer import Timer, timer_id
 from agent_memory.cognition.shelf import Shelf
 from agent_memory.cognition.vitals import Vitals, vitals_id_of_memory
 from agent_memory.search import front_matter
 from agent_memory.store.audiences import Audience, parted
+from agent_memory.store.records import Version
 
 EDITED_AT = "edited_at"
 """In front matter, since a change to that alone keeps the time of the text."""
@@ -43,10 +44,15 @@ class Entry:
     recalled_at: datetime | None
 
 
-def entry_of(shelf: Shelf, reading: Reading) -> Entry:
+def prefetch(shelf: Shelf, keys: Iterable[str]) -> None:
+    """For `entry_of` and `state_of`."""
+    prefetching.memories(shelf, keys, lambda name: [timer_id(name), *ids_for(name)])
+
+
+def entry_of(shelf: Shelf, reading: Reading, history: Sequence[Version]) -> Entry:
     key, parts, facts = reading.key, shelf.parts(reading.key), _facts_of(shelf, reading)
     metadata, vitals = front_matter.read(parts[0].text)[0], shelf.load(Vitals, vitals_id_of_memory(key))
-    versions = (each for each in shelf.store.history(shelf.namespace, key) if each.is_original)
+    versions = (each for each in history if each.is_original)
     tags, edited_at = metadata.get("tags"), metadata.get(EDITED_AT)
     is_edited = isinstance(edited_at, datetime) and edited_at.tzinfo is not None
     return Entry(
@@ -89,9 +95,10 @@ def possibly_inactive(shelf: Shelf) -> Iterator[str]:
     for kind, folder in ((Timer, "timer"), (Done, "done"), (Contradiction, "contradiction")):
         yield from (key for record in shelf.all(kind, folder) for key in record.sources)
     yield from (each.name for each in shelf.all(Vitals, "vitals/memory") if each.state != "active")
-    for _, on_topic in groupby(shelf.listing("topics"), lambda pointer: pointer[0].partition("/")[0]):
-        older = (shelf.load(Fact, text.rpartition(" ")[2]) for _, text in islice(on_topic, 1, None))
-        yield from (fact.source for fact in older if fact)
+    topics = groupby(shelf.listing("topics"), lambda pointer: pointer[0].partition("/")[0])
+    ids = (text.rpartition(" ")[2] for _, on_topic in topics for _, text in islice(on_topic, 1, None))
+    older = (shelf.load(Fact, id) for id in prefetching.in_batches(shelf, ids, shelf.prefetch))
+    yield from (fact.source for fact in older if fact)
 
 
 def _facts_of(shelf: Shelf, reading: Reading) -> list[Fact]:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent_memory.cognition import standing
+from agent_memory.cognition import prefetching, standing
 from agent_memory.cognition.extraction.findings import USER
 from agent_memory.cognition.extraction.names import FUNCTION_WORDS, entity_id, normalised
 from agent_memory.cognition.fact import Fact
 from agent_memory.cognition.graph import edges, entities
 from agent_memory.cognition.graph.labels import LabelVectors, label_of
-from agent_memory.cognition.graph.pointers import Step
+from agent_memory.cognition.graph.pointers import Step, folder_of
 from agent_memory.cognition.shelf import Shelf
 from agent_memory.search.arrays import Array
 
@@ -62,8 +62,10 @@ def facts_along(shelf: Shelf, labels: LabelVectors, query: str, names: list[str]
     beam = [_Chain((), (entity_id(name),), np.zeros(len(words))) for name in names[:_BEAM]]
     chains: list[_Chain] = []
     for _ in range(_MAX_HOPS):
+        entities.prefetch(shelf, [chain.ids[-1] for chain in beam], folder_of)
         options = [option for chain in beam for option in _options(shelf, labels, words, chain)]
         options.sort(key=lambda option: -option[0].score)
+        prefetching.facts(shelf, (step.evidence for _, step in options[:_BEAM]))
         beam = list(islice(_confirmed(shelf, options), _BEAM))
         chains += (chain for chain in beam if len(chain.facts) > 1)
     chains.sort(key=lambda chain: -chain.score)

@@ -8,7 +8,7 @@ from itertools import islice
 from math import prod
 from typing import NamedTuple
 
-from agent_memory.cognition import standing
+from agent_memory.cognition import prefetching, standing
 from agent_memory.cognition.extraction import relations
 from agent_memory.cognition.extraction.names import entity_id
 from agent_memory.cognition.fact import Fact
@@ -62,9 +62,19 @@ def edges_along(shelf: Shelf, id: str, steps: Iterable[Step]) -> Iterator[tuple[
     groups = defaultdict[tuple[str, str], list[Step]](list)
     for step in steps:
         groups[step.other, _names_of(step)[0]].append(step)
-    for (other, _), group in groups.items():
+    batches = prefetching.in_batches(
+        shelf, groups.items(), lambda some: prefetch(shelf, (each[1][:_MAX_EVIDENCE] for each in some))
+    )
+    for (other, _), group in batches:
         if edge := edge_of(shelf, id, group):
             yield other, edge
+
+
+def prefetch(shelf: Shelf, groups: Iterable[Iterable[Step]]) -> None:
+    if shelf.store.is_remote:
+        steps = [step for group in groups for step in group]
+        prefetching.facts(shelf, (step.evidence for step in steps if step.is_fact))
+        prefetching.readings(shelf, (step.evidence for step in steps if step.evidence and not step.is_fact))
 
 
 def edge_of(shelf: Shelf, id: str, steps: list[Step]) -> Edge | None:

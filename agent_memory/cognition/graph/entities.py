@@ -3,11 +3,12 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 
+from agent_memory.cognition import prefetching
 from agent_memory.cognition.extraction.findings import UNSURE
 from agent_memory.cognition.extraction.names import entity_id, normalised
 from agent_memory.cognition.graph import short_names
@@ -44,6 +45,12 @@ def same_as(shelf: Shelf, id: str) -> list[str]:
     return found
 
 
+def prefetch(shelf: Shelf, ids: list[str], folder: Callable[[str], str]) -> None:
+    """For `same_as`, and a folder of each."""
+    aliased = ids if shelf.overview.names_version else []
+    shelf.prefetch(folders=chain(map(folder, ids), (folder_of(id, ALIAS) for id in aliased)))
+
+
 class AliasedIds:
     """Which entities have several names. Few do, and knowing them spares a walk a scan at each step."""
 
@@ -67,7 +74,9 @@ def entity_of(shelf: Shelf, id: str, max_mentions: int | None = None) -> Entity 
         entry for each in ids for entry in islice(shelf.listing(f"mentions/{each}"), max_mentions)
     )
     names, types, readings = Counter[str](), Counter[str](), dict[str, Reading]()
-    for name, kind, key in (json.loads(text) for _, text in listed[:_MAX_DESCRIBING]):
+    mentions = [json.loads(text) for _, text in listed[:_MAX_DESCRIBING]]
+    prefetching.readings(shelf, (key for _, _, key in mentions))
+    for name, kind, key in mentions:
         if reading := shelf.reading(key):
             names[name] += 1
             types.update({} if kind == UNSURE else {kind: kind != "other"})
@@ -92,7 +101,14 @@ def entity_of(shelf: Shelf, id: str, max_mentions: int | None = None) -> Entity 
 
 def all_in(shelf: Shelf) -> Iterator[Entity]:
     seen = set[str]()
-    for id in dict.fromkeys(name.partition("/")[0] for name, _ in shelf.listing("mentions")):
+
+    def prefetch_mentions(ids: list[str]) -> None:
+        prefetch(shelf, ids, "mentions/{}".format)
+        texts = (text for id in ids for text in islice(shelf.targets(f"mentions/{id}"), _MAX_DESCRIBING))
+        prefetching.readings(shelf, (json.loads(text)[2] for text in texts))
+
+    ids = dict.fromkeys(name.partition("/")[0] for name, _ in shelf.listing("mentions"))
+    for id in prefetching.in_batches(shelf, ids, prefetch_mentions):
         if id not in seen and (entity := entity_of(shelf, id)):
             seen.update(same_as(shelf, id))
             yield entity

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from agent_memory.cognition import prefetching
 from agent_memory.cognition.graph import edges, entities
 from agent_memory.cognition.graph.edges import Edge
-from agent_memory.cognition.graph.pointers import MENTIONED_WITH, folder_of, step_of
+from agent_memory.cognition.graph.pointers import MENTIONED_WITH, Step, folder_of, step_of
 from agent_memory.cognition.shelf import Shelf
 
 MAX_HOPS = 5
@@ -59,6 +60,7 @@ class _PathSearch:
 
     def between(self, start: str, goal: str, max_hops: int) -> list[Edge] | None:
         while (route := self._route(start, goal, max_hops)) is not None:
+            edges.prefetch(self._shelf, (self._steps(*pair) for pair in pairwise(route)))
             found = [self._edge(*pair) for pair in pairwise(route) if pair[1] not in self._same_as(pair[0])]
             if all(found):
                 return list(filter(None, found))
@@ -80,7 +82,7 @@ class _PathSearch:
         self, frontier: list[str], own: dict[str, str], others: dict[str, str]
     ) -> tuple[list[str], str | None]:
         reached = []
-        for id in frontier:
+        for id in prefetching.in_batches(self._shelf, frontier, self._prefetch):
             for neighbour in self._around(id):
                 for other in () if neighbour in own else self._same_as(neighbour):
                     if other not in own:
@@ -89,6 +91,12 @@ class _PathSearch:
                         if other in others:
                             return reached, other
         return reached, None
+
+    def _prefetch(self, ids: list[str]) -> None:
+        self._shelf.prefetch(folders=(folder_of(id, relation) for id in ids for relation in self._relations))
+
+    def _steps(self, id: str, other: str) -> Iterator[Step]:
+        return (step_of(*entry) for entry in self._around(id).get(other, ()))
 
     def _around(self, id: str) -> dict[str, list[tuple[str, str]]]:
         if id not in self._entries:
@@ -106,7 +114,7 @@ class _PathSearch:
         return self._names[id]
 
     def _edge(self, id: str, other: str) -> Edge | None:
-        steps = (step_of(*entry) for entry in self._around(id).get(other, ()))
+        steps = self._steps(id, other)
         current = [edge for _, edge in edges.edges_along(self._shelf, id, steps) if edge.is_current]
         if not current:
             self._around(id).pop(other, None)

@@ -1,5 +1,6 @@
 """Joins "Ann" with "Ann Lee", or initials with their name, for as long as they can mean only that one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -51,6 +52,15 @@ def update(edit: Edit, key: str, old: Reading | None, new: Reading | None) -> No
         _join(edit, short, key)
     aliases = [{tie for tie in each.ties if tie[1] == ALIAS} if each else set() for each in (old, new)]
     _note_change(edit, aliases[0] != aliases[1])
+
+
+def needed_for(entities: Iterable[tuple[str, str]]) -> tuple[list[str], list[str]]:
+    """The ids and the folders that `update` reads for these names and types."""
+    names = [(entity_id(name), entity_id(short_form(name, kind) or name)) for name, kind in entities]
+    folders = [f"{top}/{short}" for full, short in names if short != full for top in ("short", "mentions")]
+    return [f"short/{short}/{full}" for full, short in names], folders + [
+        f"short/{full}" for full, _ in names
+    ]
 
 
 def _pairs(reading: Reading | None) -> set[tuple[str, str]]:

@@ -50,6 +50,11 @@ def is_done(shelf: Shelf, name: str) -> bool:
     return shelf.fresh(Done, _id_of(name)) is not None
 
 
+def ids_for(name: str) -> list[str]:
+    """What `is_done` reads first."""
+    return [_id_of(name)]
+
+
 def mark_done(edit: Edit, name: str, sources: tuple[str, ...]) -> None:
     """A check reads only so much of each list, and what is done would in time crowd out the rest."""
     facts = reading.facts if (reading := edit.reading(name)) else (name,)

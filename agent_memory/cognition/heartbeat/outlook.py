@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime, time, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice, takewhile
 from zoneinfo import ZoneInfo
 
-from agent_memory.cognition import standing
+from agent_memory.cognition import prefetching, standing
 from agent_memory.cognition.fact import Fact
 from agent_memory.cognition.heartbeat import closing
 from agent_memory.cognition.heartbeat.pulse import pulse_on
@@ -20,12 +20,14 @@ HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 _MAX_PER_KIND = 3
 _MAX_QUOTED_CHARS = 200
 _MIN_CONFIDENCE = 0.6
+_SHORT_LISTS = ("due", "gaps", "monitors", "unsettled", "decaying", "said", "moods")
 _TIERS: tuple[Tier, ...] = ("low", "normal", "elevated")
 
 
 class Outlook:
     def __init__(self, shelf: Shelf, zone: ZoneInfo) -> None:
         self.shelf, self.now, self.zone = shelf, shelf.now, zone
+        shelf.prefetch(folders=_SHORT_LISTS)
         self.pulse = pulse_on(shelf)
         self.levels: dict[str, float] = {}
         """By topic, how well things stand now."""
@@ -42,7 +44,12 @@ class Outlook:
 
     def all_open(self, traces: Iterable[Trace]) -> Iterator[Fact]:
         """Those that still stand and have not been dealt with."""
-        return filter(None, (self._open_fact(trace.id) for trace in traces))
+        ids = prefetching.in_batches(
+            self.shelf,
+            (trace.id for trace in traces),
+            lambda some: prefetching.facts(self.shelf, some, closing.ids_for),
+        )
+        return filter(None, map(self._open_fact, ids))
 
     def open_facts(self, traces: Iterable[Trace], count: int = _MAX_PER_KIND) -> list[Fact]:
         return list(islice(self.all_open(traces), count))
@@ -61,7 +68,8 @@ class Outlook:
 
     def last_said(self, before: datetime | None = None) -> Iterator[tuple[datetime, str]]:
         """When the user's turns were said, and their keys, newest first."""
-        for _, key in self.shelf.listing("said", newest_first(before or self.now)[:15]):
+        keys = (key for _, key in self.shelf.listing("said", newest_first(before or self.now)[:15]))
+        for key in prefetching.in_batches(self.shelf, keys, partial(prefetching.readings, self.shelf)):
             if reading := self.shelf.reading(key):
                 yield reading.at, key
 

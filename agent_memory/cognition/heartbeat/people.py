@@ -9,6 +9,7 @@ from itertools import islice, takewhile
 from json import loads
 from statistics import fmean
 
+from agent_memory.cognition import prefetching
 from agent_memory.cognition.config import HeartbeatConfig
 from agent_memory.cognition.extraction import relations
 from agent_memory.cognition.extraction.findings import USER
@@ -70,7 +71,12 @@ def relationships(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]
         planned |= {entity_id(name): plan for name in names if name in plan.text}
     steps = islice(edges.steps_from(shelf, entity_id(USER)), 50)
     close = {step.other: step for step in steps if relations.named(step.relation)[0].ends == "person person"}
-    for id in islice(dict.fromkeys([*planned, *close]), _MAX_CONTACTS):
+    contacts = list(dict.fromkeys([*planned, *close]))[:_MAX_CONTACTS]
+    shelf.prefetch(folders=(f"mentions/{id}" for id in contacts))
+    newest = (loads(text)[2] for id in contacts for text in islice(shelf.targets(f"mentions/{id}"), 1))
+    prefetching.memories(shelf, newest, closing.ids_for)
+    edges.prefetch(shelf, ([close[id]] for id in contacts if id in close))
+    for id in contacts:
         mentions = [loads(text) for text in islice(shelf.targets(f"mentions/{id}"), 5)]
         if id == entity_id(USER) or not any(kind == "person" for _, kind, _ in mentions):
             continue

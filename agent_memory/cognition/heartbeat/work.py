@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 from itertools import islice, takewhile
 
-from agent_memory.cognition import standing
+from agent_memory.cognition import prefetching, standing
 from agent_memory.cognition.config import HeartbeatConfig
 from agent_memory.cognition.contradiction import Contradiction
 from agent_memory.cognition.fact import Fact
@@ -116,7 +116,14 @@ def stale_monitors(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal
 
 def conflicts(outlook: Outlook, config: HeartbeatConfig) -> Iterator[Signal]:
     shelf = outlook.shelf
-    stored = (shelf.fresh(Contradiction, id) for id in islice(shelf.targets("unsettled"), _MAX_LOOKED_AT))
+
+    def prefetch(ids: list[str]) -> None:
+        shelf.prefetch(ids)
+        disputes = filter(None, (shelf.peek(Contradiction, id) for id in ids))
+        prefetching.facts(shelf, (id for each in disputes for id in each.facts), closing.ids_for)
+
+    ids = prefetching.in_batches(shelf, islice(shelf.targets("unsettled"), _MAX_LOOKED_AT), prefetch)
+    stored = (shelf.fresh(Contradiction, id) for id in ids)
     for each in (each for each in stored if each and standing.is_open(shelf, each)):
         if any(closing.is_done(shelf, name) for name in (*each.sources[:2], *each.facts)):
             continue
