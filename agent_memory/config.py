@@ -21,7 +21,7 @@ class BackgroundConfig:
     flush_after_seconds: float = 2.0
     """Once nobody has written for this long, the log becomes a table."""
     merge_after_seconds: float = 30.0
-    """Once nobody has written for this long, keys with unmerged versions are merged."""
+    """Once nobody has written to a key for this long, its unmerged versions are merged."""
     uses_models: bool = True
     """Whether this process has a chat model read what was remembered, and runs scheduled dreams."""
 

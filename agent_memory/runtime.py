@@ -104,7 +104,9 @@ class Runtime:
             Lane(MECHANICAL, self._maintain, background.flush_after_seconds),
         ]
         if background.uses_models:
-            lanes.insert(1, Lane(THINKING, self.cognition.think, background.flush_after_seconds, writes=True))
+            quiet = background.flush_after_seconds
+            patience = max(quiet, background.merge_after_seconds)
+            lanes.insert(1, Lane(THINKING, self.cognition.think, quiet, True, patience))
         if config.lsm.durability == "process":
             lanes.append(Lane(SYNC, self._sync))
         self.worker = CompactionWorker(lanes, self.store.activity)
@@ -116,8 +118,9 @@ class Runtime:
     @property
     def merges(self) -> MergeLane:
         with self._merges_lock:
+            config, rest = self._config, self._config.background.merge_after_seconds
             self._merges = self._merges or MergeLane(
-                self.store, self._compactor, self._config.compaction, self.clock, self._config.budget
+                self.store, self._compactor, config.compaction, self.clock, config.budget, rest
             )
             if self not in _open:
                 self._merges.stop()

@@ -5,13 +5,16 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from math import inf
 
 from agent_memory.errors import BackgroundError
 from agent_memory.log import warn
 from agent_memory.pacing import become_background
 
 _TICK_SECONDS = 0.4
-_MAX_RETRY_SECONDS = 300.0
+_FIRST_RETRY_SECONDS, _MAX_RETRY_SECONDS = 1.0, 300.0
+_DORMANT_AFTER_SECONDS, _DORMANT_TICK_SECONDS = 10.0, 5.0
+"""In a store that has been quiet for so long, a lane looks only for what time has made due."""
 
 
 @dataclass(slots=True)
@@ -22,6 +25,8 @@ class Lane:
     idle_after_seconds: float = 0.0
     writes: bool = False
     """Whether its steps write to the store. They must not end the quiet period that they wait for."""
+    patience_seconds: float = inf
+    """A store that never falls quiet counts as idle this often."""
     error: Exception | None = None
     """The last failure, until the lane has recovered."""
     is_reported: bool = False
@@ -29,10 +34,31 @@ class Lane:
     wake: threading.Event = field(default_factory=threading.Event)
 
 
+class _Watch:
+    """Asks the store for its activity once a tick, for all lanes."""
+
+    def __init__(self, activity: Callable[[], int]) -> None:
+        self._activity, self._lock = activity, threading.Lock()
+        self._last: int | None = None
+        self._asked_at, self._changed_at = -inf, time.monotonic()
+
+    def quiet_seconds(self) -> float | None:
+        """None while the store cannot be reached."""
+        with self._lock:
+            if (now := time.monotonic()) - self._asked_at >= _TICK_SECONDS:
+                activity = None
+                with suppress(Exception):  # A step will meet the same fault, and report it.
+                    activity = self._activity()
+                if activity != self._last:
+                    self._last, self._changed_at = activity, now
+                self._asked_at = time.monotonic()
+            return None if self._last is None else now - self._changed_at
+
+
 class CompactionWorker:
     def __init__(self, lanes: Iterable[Lane], activity: Callable[[], int]) -> None:
         self._lanes = {lane.name: lane for lane in lanes}
-        self._activity = activity
+        self._activity, self._watch = activity, _Watch(activity)
         self._threads: list[threading.Thread] = []
         self._start_lock = threading.Lock()
         self._stopping = threading.Event()
@@ -87,6 +113,7 @@ class CompactionWorker:
     def _run(self, lane: Lane) -> None:
         become_background()
         last_activity, quiet_since = None, time.monotonic()
+        stepped_at = idle_at = quiet_since
         retry_seconds = 0.0
 
         def is_idle() -> bool:
@@ -97,22 +124,39 @@ class CompactionWorker:
             return time.monotonic() - quiet_since >= lane.idle_after_seconds
 
         while not self._stopping.is_set():
-            lane.wake.wait(_TICK_SECONDS)
+            may_sleep = not (lane.wake.wait(_TICK_SECONDS) or lane.error)
+            may_sleep &= time.monotonic() - stepped_at < _DORMANT_TICK_SECONDS
+            if may_sleep and (self._watch.quiet_seconds() or 0) > _DORMANT_AFTER_SECONDS:
+                continue
             lane.wake.clear()
-            earlier_error, idle = lane.error, is_idle()
+            earlier_error, idle = lane.error, is_idle() or time.monotonic() - idle_at > lane.patience_seconds
             while not self._stopping.is_set():
                 with lane.busy:
                     if not self._step(lane, idle):
                         break
                 idle = is_idle() or (idle and lane.writes)
+            stepped_at = time.monotonic()
+            idle_at = stepped_at if idle else idle_at
 
             if (error := lane.error) and error is not earlier_error:
                 if str(error) != str(earlier_error):
                     warn(_describe(lane, error))
-                retry_seconds = min(2 * retry_seconds + 1, _MAX_RETRY_SECONDS)
-                self._stopping.wait(retry_seconds)
+                retry_seconds = min(2 * retry_seconds + _FIRST_RETRY_SECONDS, _MAX_RETRY_SECONDS)
+                if self._store_returns_within(retry_seconds):
+                    retry_seconds = 0.0
             elif not error:
                 retry_seconds = 0.0
+
+    def _store_returns_within(self, seconds: float) -> bool:
+        """Waits that long, unless an outage of the store ends first."""
+        deadline, was_away = time.monotonic() + seconds, False
+        while time.monotonic() < deadline and not self._stopping.is_set():
+            if self._watch.quiet_seconds() is None:
+                was_away = True
+            elif was_away:
+                return True
+            self._stopping.wait(_TICK_SECONDS)
+        return was_away and self._watch.quiet_seconds() is not None
 
     def _step(self, lane: Lane, idle: bool) -> bool:
         try:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
 from itertools import islice
+from math import inf
+from time import monotonic
 from typing import Any, NamedTuple
 
 import xxhash
@@ -62,8 +64,11 @@ class MergeLane:
         config: CompactionConfig,
         clock: Clock,
         budget: BudgetConfig | None = None,
+        rest_seconds: float = inf,
     ) -> None:
+        """A key that nobody has changed for `rest_seconds` is merged as if the whole store were idle."""
         self._store = store
+        self._rest_seconds = rest_seconds
         self._own_compactor = compactor
         self._config = config
         self._clock = clock
@@ -91,15 +96,22 @@ class MergeLane:
             if compactor is None:
                 return False
             self._steps += 1
-            threshold = Due.WHEN_IDLE if idle else Due.NOW
             self._queue.refresh()
+
+            # Many tenants never fall quiet together, and one node's merges would keep the others waiting.
+            def threshold(candidate: Candidate) -> Due:
+                has_rested = idle or monotonic() - candidate.noticed_at >= self._rest_seconds
+                return Due.WHEN_IDLE if has_rested else Due.NOW
+
+            def attempt(candidate: Candidate) -> _Outcome:
+                return self._merge(compactor, candidate, threshold(candidate))
+
             due = (
                 candidate
                 for candidate in islice(self._queue.rotation(), None if idle else _KEYS_PER_BUSY_STEP)
                 if (idle or candidate.rests_until_step <= self._steps)
-                and self._look_at(candidate) >= threshold
+                and self._look_at(candidate) >= threshold(candidate)
             )
-            attempt = partial(self._merge, compactor, threshold=threshold)
             outcomes, failure = self._each(compactor, due, attempt, _MERGES_PER_STEP)
             # A spent budget is no fault, and backing off would hold up the namespaces that have some left.
             if failure and not isinstance(failure, BudgetError):
@@ -110,7 +122,7 @@ class MergeLane:
             with self._commit_lock:
                 if did_work:
                     self._may_save_cursor = True
-                elif self._may_save_cursor and idle and not (self._damaged or self._stopped.is_set()):
+                elif self._may_save_cursor and not (self._damaged or self._stopped.is_set()):
                     self._may_save_cursor = False
                     self._queue.save_cursor()
             return did_work

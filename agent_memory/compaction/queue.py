@@ -5,6 +5,8 @@ from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
+from operator import attrgetter
+from time import monotonic
 
 from agent_memory.compaction.policy import Due
 from agent_memory.store import keys
@@ -23,6 +25,10 @@ class Candidate:
     """None until its history has been read since it last changed."""
     rests_until_step: int = 0
     """While the store is busy, its history is not read again before this step."""
+    noticed_at: float = 0.0
+    """When this process learnt of its last change, by the monotonic clock."""
+    cursor: str | None = None
+    """From before that change."""
 
     @property
     def name(self) -> tuple[str, str]:
@@ -49,11 +55,13 @@ class MergeQueue:
             cursor = self._cursor or self._store.get(keys.DEFAULT_NAMESPACE, _CURSOR_KEY)
             changed, self._cursor = self._store.revisions(cursor)
             self._keys_since_saved += len(changed)
+            now = monotonic()
             for namespace, key in changed:
                 waiting = self._namespaces.setdefault(namespace, OrderedDict())
                 # A new object, so that `remove` can tell that the key changed while it was being merged.
                 old = waiting.get(key)
-                waiting[key] = Candidate(namespace, key, None, old.rests_until_step if old else 0)
+                rests_until_step = old.rests_until_step if old else 0
+                waiting[key] = Candidate(namespace, key, None, rests_until_step, now, cursor)
 
     def candidates(self) -> list[Candidate]:
         with self._lock:
@@ -87,7 +95,10 @@ class MergeQueue:
     def save_cursor(self) -> None:
         """Spares the next process from reading the finished histories again, if there are enough of them."""
         with self._lock:
-            if self._namespaces or not self._cursor or self._keys_since_saved < _KEYS_WORTH_A_CURSOR:
+            if self._keys_since_saved < _KEYS_WORTH_A_CURSOR:
                 return
-            self._store.write(keys.DEFAULT_NAMESPACE, [Write("set", _CURSOR_KEY, self._cursor)])
-            self._keys_since_saved = 0
+            # In a busy store some key always waits.
+            waiting = [candidate for each in self._namespaces.values() for candidate in each.values()]
+            if cursor := min(waiting, key=attrgetter("noticed_at")).cursor if waiting else self._cursor:
+                self._store.write(keys.DEFAULT_NAMESPACE, [Write("set", _CURSOR_KEY, cursor)])
+                self._keys_since_saved = len(waiting)

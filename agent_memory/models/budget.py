@@ -1,4 +1,4 @@
-"""What all processes on one store may spend on models: tokens in a day, and calls at a time."""
+"""What may be spent on models: a whole store's tokens in a day, and one node's calls at a time."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -23,6 +23,7 @@ class BudgetConfig:
     daily_tokens: int = 1_000_000
     """Prompts and answers together, in a UTC day."""
     concurrent_calls: int = 4
+    """For all processes on a folder together. On PostgreSQL it is for each, so that a node adds capacity."""
 
 
 class UnaffordableError(ModelError):
@@ -36,6 +37,8 @@ class Budget:
         self.config = config
         self._store, self._clock, self._stopped = store, clock, stopped
         self._is_shared = False
+        self._own_slots = threading.Semaphore(config.concurrent_calls)
+        self._charge_lock = threading.Lock()  # Threads would only make each other's writes conflict.
 
     def spent_today(self) -> int:
         return Ledger(self._store, None, self._today()).spent_today
@@ -72,21 +75,25 @@ class Budget:
 
     @contextmanager
     def _slot(self) -> Iterator[None]:
-        while not self._stopped.is_set():
-            for number in range(self.config.concurrent_calls):
-                with self._store.lease(f"model-call-{number}", _SLOT_SECONDS) as is_ours:
-                    if is_ours:
-                        yield
-                        return
-            self._stopped.wait(_POLL_SECONDS)
+        with self._own_slots:
+            while not self._stopped.is_set():
+                if self._store.is_remote:
+                    yield
+                    return
+                for number in range(self.config.concurrent_calls):
+                    with self._store.lease(f"model-call-{number}", _SLOT_SECONDS) as is_ours:
+                        if is_ours:
+                            yield
+                            return
+                self._stopped.wait(_POLL_SECONDS)
         raise ModelError("the store was closed")
 
     def _charge(self, namespace: str, purpose: str, day: date, tokens: int, is_optional: bool) -> None:
         while True:
-            total, own = Ledger(self._store, None, day), Ledger(self._store, namespace, day)
-            if is_optional:
-                self._check(tokens, total.spent_today, own.spent_today)
-            with suppress(ConflictError):
+            with self._charge_lock, suppress(ConflictError):
+                total, own = Ledger(self._store, None, day), Ledger(self._store, namespace, day)
+                if is_optional:
+                    self._check(tokens, total.spent_today, own.spent_today)
                 self._store.write(
                     keys.DEFAULT_NAMESPACE, [each.plus(purpose, tokens) for each in (total, own)]
                 )

@@ -54,5 +54,7 @@ class Ledger:
         """It conflicts if the record has changed since."""
         days = self.days()
         days[-1].tokens[purpose] = max(days[-1].tokens.get(purpose, 0) + tokens, 0)
-        text = json.dumps({str(day): spent for day, spent in days if spent})
+        # Another node's clock may have passed midnight already.
+        later = {day: spent for day, spent in self._tokens.items() if day > str(self._today)}
+        text = json.dumps({str(day): spent for day, spent in days if spent} | later)
         return Write("set", self._key, text, if_seq=self._seq)

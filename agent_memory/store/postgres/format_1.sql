@@ -1,10 +1,15 @@
 -- `namespace` is a digest of the tenant's name, and `space` one of the audience's or of its derived twin's.
 -- The rows of one namespace never refer to another's, and no transaction touches two.
 
+-- For a migration's target: the id of its source, and whether the copy has yet to be verified.
+ALTER TABLE agent_memory_store ADD copy_of text, ADD is_unfinished boolean NOT NULL DEFAULT false;
+
 CREATE TABLE counters (
     namespace uuid,
     is_derived boolean,  -- Apart, so that background work never holds up a put.
     seq bigint NOT NULL,
+    at timestamptz,  -- The time given to the last write.
+    copied_seq bigint NOT NULL DEFAULT 0,  -- Where a migration left `seq`.
     PRIMARY KEY (namespace, is_derived)
 ) WITH (fillfactor = 50);
 
@@ -49,17 +54,22 @@ BEGIN
 END $$;
 
 -- One round trip for a batch. Gives its last sequence number; `offsets` count back from that.
+-- Facts rank by time, so a node whose clock is up to a minute behind another's takes that one's for `_now`.
 CREATE FUNCTION append(
+    _now timestamptz,
     lock bigint, _namespace uuid, _space uuid, _is_derived boolean, _name text, _count integer,
     has_ordinary_key boolean, cleared text[], outdated text[], keys text[], offsets integer[], kinds text[],
     times timestamptz[], texts bytea[], dateds boolean[], verbatims boolean[], summaries text[], lives boolean[]
 ) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     last bigint;
+    stamp timestamptz;
 BEGIN
     PERFORM take_turn(lock);
-    INSERT INTO counters VALUES (_namespace, _is_derived, _count)
-    ON CONFLICT (namespace, is_derived) DO UPDATE SET seq = counters.seq + _count RETURNING seq INTO last;
+    INSERT INTO counters VALUES (_namespace, _is_derived, _count, _now)
+    ON CONFLICT (namespace, is_derived) DO UPDATE SET seq = counters.seq + _count, at = CASE
+        WHEN _now IS NULL OR counters.at BETWEEN _now AND _now + interval '1 minute' THEN counters.at ELSE _now
+    END RETURNING seq, at INTO last, stamp;
     INSERT INTO spaces VALUES (_namespace, _space, _is_derived, _name, last * has_ordinary_key::integer)
     ON CONFLICT (namespace, space) DO UPDATE SET name = _name, seq = greatest(spaces.seq, excluded.seq)
     WHERE has_ordinary_key OR spaces.name IS NULL;
@@ -71,7 +81,8 @@ BEGIN
         WHERE namespace = _namespace AND space = _space AND key = ANY (outdated) AND live;
     END IF;
     INSERT INTO records (namespace, space, key, seq, kind, at, text, dated, verbatim, summary, live)
-    SELECT _namespace, _space, key, last - back, kind, at, text, dated, verbatim, summary, live
+    SELECT _namespace, _space, key, last - back, kind,
+        CASE WHEN at = _now AND NOT dated THEN stamp ELSE at END, text, dated, verbatim, summary, live
     FROM unnest(keys, offsets, kinds, times, texts, dateds, verbatims, summaries, lives)
         AS given (key, back, kind, at, text, dated, verbatim, summary, live);
     RETURN last;

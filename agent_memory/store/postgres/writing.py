@@ -12,6 +12,7 @@ from agent_memory.store.postgres.place import HERE, Place
 from agent_memory.store.records import History, Summary, Version, Write
 
 _APPEND = """SELECT append(
+    %s::timestamptz,
     %s::bigint, %s, %s, %s, %s, %s::integer, %s, %b::text[], %b::text[], %b::text[], %b::integer[],
     %b::text[], %b::timestamptz[], %b::bytea[], %b::boolean[], %b::boolean[], %b::text[], %b::boolean[]
 )"""
@@ -26,10 +27,10 @@ def write(database: Database, place: Place, writes: Sequence[Write], now: dateti
     ]
     if not (conditional or unsettled):
         with database.connection() as connection:
-            return append(connection, place, records)
+            return append(connection, place, records, now)
     with database.transaction(place.write_lock) as connection:
         _check(connection, place, conditional)
-        last_seq = append(connection, place, records)
+        last_seq = append(connection, place, records, now)
         settle(connection, place, unsettled)
     return last_seq
 
@@ -40,7 +41,7 @@ def summarize(database: Database, place: Place, key: str, summary: Summary, now:
     with database.transaction(place.write_lock) as connection:
         conditions.check_summary(reading.histories(connection, place, [key])[0], summary)
         version = Version(0, "summary", now, summary.text, covers=covers, note=summary.note)
-        seq = append(connection, place, [(key, version)])
+        seq = append(connection, place, [(key, version)], now)
         settle(connection, place, [key])
     return seq
 
@@ -60,7 +61,9 @@ def restore(database: Database, place: Place, histories: Sequence[History]) -> i
     return last_seq
 
 
-def append(connection: Connection, place: Place, records: Sequence[tuple[str, Version]]) -> int:
+def append(
+    connection: Connection, place: Place, records: Sequence[tuple[str, Version]], now: datetime | None = None
+) -> int:
     """It numbers them. A delete or a set removes the records before it, and an undated put outdates them."""
     cleared, outdated, kept = set[str](), set[str](), []
     for back, (key, record) in enumerate(reversed(records)):
@@ -80,7 +83,7 @@ def append(connection: Connection, place: Place, records: Sequence[tuple[str, Ve
     columns = [[*column] for column in zip(*kept, strict=True)] or [[]] * 9
     batch = len(records), has_ordinary_key, [*cleared], [*outdated - cleared], *columns
     where = place.write_lock, place.namespace, place.space, place.is_derived, place.name
-    last_seq: int = rows(connection, _APPEND, [*where, *batch])[0][0]
+    last_seq: int = rows(connection, _APPEND, [now, *where, *batch])[0][0]
     return last_seq
 
 
