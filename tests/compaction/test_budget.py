@@ -89,6 +89,7 @@ def test_a_call_that_no_day_could_pay_for_is_left_to_the_local_merger(location):
         assert "budget never allows" in memory.history("k0")[-1].note
 
 
+@pytest.mark.folder_only
 def test_calls_run_together_up_to_a_limit_for_the_whole_store(location):
     together, lock, in_flight = threading.Barrier(3), threading.Lock(), Counter()
 

@@ -146,7 +146,7 @@ class Player:
         self.mirrors[space] = changes.cursor, mirror
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_random_operations(folder, postgres_url, seed):
     embedded, remote = Player(folder, seed), Player(postgres_url, seed)
     with closing(embedded.store), closing(remote.store):

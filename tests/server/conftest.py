@@ -1,3 +1,4 @@
+import asyncio
 import os
 import ssl
 import threading
@@ -18,6 +19,13 @@ TOKEN = "the-unlimited-token-of-the-tests"
 _NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Loading the system's certificates is slow.
 
 
+class _PromptServer(Server):
+    async def main_loop(self):
+        """uvicorn's own takes up to 0.1 s to notice that it should stop."""
+        while not await self.on_tick(0):
+            await asyncio.sleep(0.01)
+
+
 class Served:
     """A real server on a loopback port, in a thread."""
 
@@ -25,7 +33,7 @@ class Served:
         self.memory, self.token, self.app = memory, TOKEN, create_app(memory, TOKEN, **options)
         listener = listen("127.0.0.1", 0)
         self.url, self.port = url_of(listener), listener.getsockname()[1]
-        self._server, self._clients = Server(self.app), []
+        self._server, self._clients = _PromptServer(self.app), []
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
         eventually(lambda: self._server.started)

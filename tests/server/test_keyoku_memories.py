@@ -186,7 +186,7 @@ def test_bad_input_is_refused_by_name(client):
 def test_pages_cover_every_memory_once_while_more_arrive(client, clock):
     for number, fields in enumerate([{}, {"agent_id": "coder"}, {"entity_id": "sam"}] * 2):
         seed(client, f"Note {number}a.", f"Note {number}b.", **fields)
-        clock.seconds += number % 2
+        clock.seconds += number % 3  # Only within a namespace have writes of one instant an order.
     seen, cursor = [], ""
     while cursor is not None:
         response = client.get("/memories", params={"limit": 4, "cursor": cursor})

@@ -57,7 +57,7 @@ def test_keys_are_written_paged_and_erased(call, location):
     assert not files_holding(location, "No sugar")
 
 
-def test_compaction_is_planned_run_and_reverted(serve, open_memory):
+def test_compaction_is_planned_run_and_reverted(serve, open_memory, location):
     call = caller_of(serve(open_memory(compactor=SemanticCompactor(provider="local"))).client())
     call("PUT /keys/k", {"text": "Prefers Go.", "at": "2025-01-10"}, entity_id="alex")
     call("PUT /keys/k", {"text": "Prefers Rust.", "at": "2026-03-01"}, entity_id="alex")
@@ -65,7 +65,8 @@ def test_compaction_is_planned_run_and_reverted(serve, open_memory):
     assert [merge["versions"] for merge in call("GET /compaction")["items"]] == [2]
     assert call("POST /compaction", entity_id="dana") == {"merged": 0}
     assert call("POST /compaction") == {"merged": 1}
-    assert call("GET /store/stats")["store"]["tables"] == len(call("GET /store/layout")["tables"]) > 0
+    tables = len(call("GET /store/layout")["tables"])
+    assert call("GET /store/stats")["store"].get("tables", 0) == tables == (not isinstance(location, str))
     assert "Go" in call("GET /keys/k", entity_id="alex")["text"]
     assert [call("POST /revert/k", entity_id="alex")["status"] for _ in range(2)] == ["reverted", "unchanged"]
     assert call("GET /keys/k", entity_id="alex")["text"] == "Prefers Rust."
