@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from agent_memory.files.watching import watch_folder
     from agent_memory.integrity import CheckReport, RepairReport, check_store, repair_store
     from agent_memory.memory import AgentMemory
+    from agent_memory.migration.migrating import MigrationReport, migrate
     from agent_memory.models.chat import Message, Reply
     from agent_memory.models.config import ModelConfig
     from agent_memory.models.embedder_hosted import HostedEmbedder
@@ -98,6 +99,7 @@ __all__ = [
     "LocalReranker",
     "Member",
     "Message",
+    "MigrationReport",
     "ModelConfig",
     "ModelError",
     "MultilingualEmbedder",
@@ -118,6 +120,7 @@ __all__ = [
     "check_store",
     "export_folder",
     "import_folder",
+    "migrate",
     "repair_store",
     "watch_folder",
 ]
@@ -173,6 +176,7 @@ _LAZY = {
     "Parser": "documents.parser",
     "PlannedMerge": "compaction.lane",
     "Profile": "cognition.graph.profiles",
+    "MigrationReport": "migration.migrating",
     "RepairReport": "integrity",
     "Reply": "models.chat",
     "Rule": "cognition.rule",
@@ -186,6 +190,7 @@ _LAZY = {
     "export_folder": "files.exporting",
     "import_folder": "files.importing",
     "watch_folder": "files.watching",
+    "migrate": "migration.migrating",
     "repair_store": "integrity",
 }
 

@@ -45,6 +45,7 @@ GROUPS = {
         "import": ("files", "Store Markdown files, JSON Lines or chat transcripts"),
         "export": ("files", "Write each memory as a Markdown file"),
         "backup": ("safety", "Copy the whole store, which may be in use"),
+        "migrate": ("migrating", "Copy the whole store to PostgreSQL, or back to a folder"),
     },
     "Graph": {
         "entities": ("connecting", "List the people, places and things mentioned"),

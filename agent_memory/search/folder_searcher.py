@@ -83,7 +83,8 @@ class FolderSearcher(Searcher):
             process.indexes.close()
 
     def vectors_for(self, namespace: str, digests: Iterable[int]) -> "dict[int, Array]":
-        return self._process().indexes.get(namespace).saved_view().vectors_for(digests)
+        follower, wanted = self._process().indexes.get(namespace), list(digests)
+        return _repairing(lambda: follower.saved_view().vectors_for(wanted))
 
     def _find(self, query: "Query") -> Hits:
         from agent_memory.search import retrieval

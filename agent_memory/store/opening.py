@@ -1,5 +1,6 @@
 """Opens the store at a location: a folder, or a PostgreSQL URL."""
 
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from agent_memory.clock import Clock
@@ -16,6 +17,19 @@ if TYPE_CHECKING:
 def open_store(
     location: str, config: LSMConfig, clock: Clock, filesystem: Filesystem | None = None
 ) -> "LSMEngine | PostgresEngine":
+    store = open_engine(location, config, clock, filesystem)
+    with ExitStack() as on_failure:
+        on_failure.callback(store.close)
+        if store.is_unfinished_copy():
+            raise StoreError(f"{store.path} is an unfinished copy. Run `agent-memory migrate` again.")
+        on_failure.pop_all()
+    return store
+
+
+def open_engine(
+    location: str, config: LSMConfig, clock: Clock, filesystem: Filesystem | None = None
+) -> "LSMEngine | PostgresEngine":
+    """Even that of a migration's unfinished copy."""
     if not is_url(location):
         return LSMEngine(location, config, clock=clock, filesystem=filesystem)
     try:

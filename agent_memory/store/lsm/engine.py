@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent_memory.clock import Clock, system_clock
 from agent_memory.errors import NotAStoreError, StoreError
@@ -37,6 +37,9 @@ from agent_memory.store.records import (
     Version,
     Write,
 )
+
+if TYPE_CHECKING:
+    from agent_memory.store.transfer import Transfer
 
 T = TypeVar("T")
 
@@ -78,6 +81,10 @@ class LSMEngine:
             if not self._read_only and has_leftovers(folder, manifest):
                 with editing(folder, self._journal, wait=False):
                     pass
+
+    @property
+    def is_remote(self) -> bool:
+        return False
 
     @property
     def read_only(self) -> bool:
@@ -216,6 +223,9 @@ class LSMEngine:
     ) -> Iterator[tuple[str, str]]:
         return self._scan(namespace, prefix, "raw" if raw else "shown", start)
 
+    def first_pages(self, namespace: str, folders: Sequence[str], count: int) -> list[list[tuple[str, str]]]:
+        return [list(islice(self.scan(namespace, folder, raw=True), count)) for folder in folders]
+
     def keys(self, namespace: str, prefix: str = "", start: str = "") -> Iterator[str]:
         return map(itemgetter(0), self._scan(namespace, prefix, "keys", start))
 
@@ -297,6 +307,15 @@ class LSMEngine:
 
         with reporting_io_errors(target):
             back_up(self._folder, self._journal, Folder(self._folder.filesystem, target))
+
+    def transfer(self) -> "Transfer":
+        from agent_memory.store.lsm.transfer import FolderTransfer
+
+        return FolderTransfer(self._folder, self._journal, self._maintenance)
+
+    def is_unfinished_copy(self) -> bool:
+        origin = self._read(lambda snapshot: snapshot.manifest.origin)
+        return origin is not None and not origin.is_finished
 
     def interrupt(self) -> None:
         self._maintenance.closing.set()

@@ -43,6 +43,15 @@ class Run(NamedTuple):
         return sum(table.tombstones for table in self.tables)
 
 
+class Origin(NamedTuple):
+    """The store that a migration copied, and how it left this one."""
+
+    store_id: str
+    generation: int
+    last_seq: int
+    is_finished: bool
+
+
 class Manifest(NamedTuple):
     store_id: str
     generation: int
@@ -57,6 +66,7 @@ class Manifest(NamedTuple):
     """By namespace bucket: the newest tombstone that compaction dropped. Older feed cursors have expired."""
     erasures: dict[str, int]
     """By namespace bucket: the generation of the last erase. Older feed cursors have expired."""
+    origin: Origin | None = None
 
     @property
     def tables(self) -> list[TableInfo]:
@@ -90,7 +100,8 @@ def is_users_bucket(bucket: str) -> bool:
 
 def encode(manifest: Manifest) -> bytes:
     runs = [run._asdict() for run in manifest.runs]  # A table stays a list, which is much quicker to read.
-    body = json.dumps({**manifest._asdict(), "runs": runs}, ensure_ascii=False).encode() + b"\n"
+    fields = {name: value for name, value in manifest._asdict().items() if value is not None}
+    body = json.dumps({**fields, "runs": runs}, ensure_ascii=False).encode() + b"\n"
     return b"agent-memory format %d checksum %016x\n%b" % (FORMAT_VERSION, checksum(body), body)
 
 
@@ -108,4 +119,6 @@ def decode(data: bytes, path: str) -> Manifest:
     fields["runs"] = tuple(
         Run(run["is_merged"], tuple(map(TableInfo._make, run["tables"]))) for run in fields["runs"]
     )
+    if "origin" in fields:
+        fields["origin"] = Origin(*fields["origin"])
     return Manifest(**fields)

@@ -41,18 +41,18 @@ def scan(snapshot: Snapshot, namespace: str, prefix: str, wanted: Wanted, start:
 
 
 def namespaces(snapshot: Snapshot, derived: bool) -> list[str]:
-    stored = _stored_between(snapshot, *stored_keys.DERIVED_NAMED if derived else stored_keys.NAMED)
+    stored = stored_between(snapshot, *stored_keys.DERIVED_NAMED if derived else stored_keys.NAMED)
     return sorted(namespace for namespace in stored if any(scan(snapshot, namespace, "", "keys")))
 
 
 def spaces(snapshot: Snapshot, namespace: str) -> list[str]:
     ranges = (stored_keys.audiences_range(name) for name in (namespace, DERIVED + namespace))
     return sorted(
-        {name.removeprefix(DERIVED) for each in ranges for name in _stored_between(snapshot, *each)}
+        {name.removeprefix(DERIVED) for each in ranges for name in stored_between(snapshot, *each)}
     )
 
 
-def _stored_between(snapshot: Snapshot, position: str, end: str) -> Iterator[str]:
+def stored_between(snapshot: Snapshot, position: str, end: str) -> Iterator[str]:
     """Skips from each namespace to the next, so their sizes do not matter."""
     while key := _first_key(snapshot, position, end):
         yield (namespace := stored_keys.split(key)[0])

@@ -18,6 +18,7 @@ from agent_memory.store.postgres.address import address_of
 from agent_memory.store.postgres.database import Database
 from agent_memory.store.postgres.leases import Leases
 from agent_memory.store.postgres.place import Place, place_of
+from agent_memory.store.postgres.transfer import PostgresTransfer
 from agent_memory.store.records import (
     Changes,
     History,
@@ -65,9 +66,15 @@ class PostgresEngine:
         self.path = repr(self.database.address)
         self.on_work: Callable[[], None] = lambda: None
         self._id, self._is_writable = schema.prepare(self.database, create)
+        if self._is_writable:  # Not just now, as the URL may come to name another server.
+            self.database.on_connect = moment.forget_foreign_transactions
         self._clock, self._leases = clock, Leases(self.database)
         self._has_written = False
         self._sweep_after = monotonic() + _SWEEP_EVERY_SECONDS / 60
+
+    @property
+    def is_remote(self) -> bool:
+        return True
 
     @property
     def read_only(self) -> bool:
@@ -142,6 +149,9 @@ class PostgresEngine:
     ) -> Iterator[tuple[str, str]]:
         return reading.scan(self.database, self.place(namespace), prefix, raw, start)
 
+    def first_pages(self, namespace: str, folders: Sequence[str], count: int) -> list[list[tuple[str, str]]]:
+        return reading.first_pages(self.database, self.place(namespace), folders, count)
+
     def keys(self, namespace: str, prefix: str = "", start: str = "") -> Iterator[str]:
         return reading.keys(self.database, self.place(namespace), prefix, start)
 
@@ -159,14 +169,14 @@ class PostgresEngine:
 
     def revisions(self, cursor: str | None) -> Revisions:
         with self.database.connection() as connection:
-            return feed.revisions(connection, self._id, cursor)
+            return feed.revisions(connection, cursor)
 
     def replay(self, cursor: str | None, selection: Selection, limit: int) -> Replay:
         return replay.replay(self.database, self._id, cursor, selection, limit)
 
     def activity(self) -> int:
         with self.database.connection() as connection:
-            present, _ = moment.now(connection)
+            present = moment.now(connection).present
         return present.last * _MAX_OPEN_TRANSACTIONS - len(present.open)
 
     def stats(self) -> dict[str, Any]:
@@ -212,6 +222,12 @@ class PostgresEngine:
 
     def flush(self) -> None:
         self.database.check_open()
+
+    def transfer(self) -> PostgresTransfer:
+        return PostgresTransfer(self.database, self._id, self.place)
+
+    def is_unfinished_copy(self) -> bool:
+        return bool(self.database.rows("SELECT is_unfinished FROM agent_memory_store")[0][0])
 
     def interrupt(self) -> None:
         self.database.interrupt()

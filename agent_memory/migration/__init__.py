@@ -1,0 +1,1 @@
+"""Copies a whole store to another, of either kind."""
