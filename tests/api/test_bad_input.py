@@ -114,7 +114,7 @@ def test_a_bad_setting_is_named_before_a_store_is_made(location, name, value):
     assert not exists(location)
 
 
-@pytest.mark.parametrize("path", ["", 7, Config(), "postgresql://user:secret@db/memory"])
+@pytest.mark.parametrize("path", ["", 7, Config(), "mysql://user:secret@db/memory"])
 def test_a_bad_path_is_refused(path):
     with pytest.raises(InvalidInputError, match="must be a path") as error:
         AgentMemory(path)
