@@ -174,6 +174,19 @@ def test_a_bad_schedule_is_refused(memory, when, cause):
     assert list(memory.keys()) == []
 
 
+def test_a_firing_is_delivered_once_however_long_its_beat_took(memory, clock, monkeypatch):
+    def an_hour_later(self):
+        self.seconds += HOUR
+        return self.seconds
+
+    memory.schedules.create("Stretch.", "cron:hourly")
+    with monkeypatch.context() as patch:
+        patch.setattr(type(clock), "__call__", an_hour_later)
+        assert (decision := memory.heartbeat.beat()).firings
+    clock.seconds = decision.at.timestamp()
+    assert not memory.heartbeat.beat().firings
+
+
 def test_of_two_watchers_one_gets_each_firing_and_a_failing_callback_stops_neither(
     open_memory, clock, caplog
 ):

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import datetime
 from inspect import iscoroutinefunction
 from itertools import islice
 from typing import Any, Self
@@ -95,7 +96,7 @@ class Heartbeat(Feature):
             edits[own].save(checking.pulse_after(outlook, decision))
             for firing in decision.firings:
                 if edit := edits.get(outlook.shelf.space_of(firing.key)):
-                    _note_delivery(edit, firing.key)
+                    _note_delivery(edit, firing.key, outlook.now)
         decision = self._worded(decision) if decision.should_act and uses_model else decision
         if decision.should_act:
             try:
@@ -174,6 +175,7 @@ class Heartbeat(Feature):
         return decision
 
 
-def _note_delivery(edit: Edit, key: str) -> None:
+def _note_delivery(edit: Edit, key: str, now: datetime) -> None:
+    """The edit's own time is from before it waited for its lock, and may precede the firing."""
     if timer := edit.load(Timer, timer_id(key)):
-        edit.save(replace(timer, delivered_at=edit.now, deliveries=timer.deliveries + 1))
+        edit.save(replace(timer, delivered_at=now, deliveries=timer.deliveries + 1))
