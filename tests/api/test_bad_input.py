@@ -116,7 +116,7 @@ def test_a_bad_setting_is_named_before_a_store_is_made(location, name, value):
 
 @pytest.mark.parametrize("path", ["", 7, Config(), "mysql://user:secret@db/memory"])
 def test_a_bad_path_is_refused(path):
-    with pytest.raises(InvalidInputError, match="must be a path") as error:
+    with pytest.raises(InvalidInputError, match=r"must be a (path|folder)") as error:
         AgentMemory(path)
     assert "secret" not in str(error.value)
 
