@@ -182,7 +182,8 @@ def test_a_firing_is_delivered_once_however_long_its_beat_took(memory, clock, mo
     memory.schedules.create("Stretch.", "cron:hourly")
     with monkeypatch.context() as patch:
         patch.setattr(type(clock), "__call__", an_hour_later)
-        assert (decision := memory.heartbeat.beat()).firings
+        decision = memory.heartbeat.beat()
+    assert decision.firings
     clock.seconds = decision.at.timestamp()
     assert not memory.heartbeat.beat().firings
 

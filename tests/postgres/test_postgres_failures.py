@@ -10,6 +10,7 @@ import traceback
 
 import pytest
 from helpers import config, contents
+from huggingface_hub.constants import HF_HUB_CACHE
 from postgres import PASSWORD, new_name, sql
 
 from agent_memory import AgentMemory, AsyncAgentMemory, InvalidInputError, StoreError
@@ -141,6 +142,7 @@ def test_install_writes_no_password_and_its_hook_reads_pgpass(postgres_url, tmp_
     home, bare = tmp_path / "home", postgres_url.replace(f":{PASSWORD}", "")
     home.mkdir()
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(home))
+    monkeypatch.setenv("HF_HUB_CACHE", HF_HUB_CACHE)  # Or the models would move with the next.
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("AGENT_MEMORY_RECALL_SECONDS", "8")
     for url in (postgres_url, f"{bare}&password={PASSWORD}"):

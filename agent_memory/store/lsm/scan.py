@@ -47,9 +47,7 @@ def namespaces(snapshot: Snapshot, derived: bool) -> list[str]:
 
 def spaces(snapshot: Snapshot, namespace: str) -> list[str]:
     ranges = (stored_keys.audiences_range(name) for name in (namespace, DERIVED + namespace))
-    return sorted(
-        {name.removeprefix(DERIVED) for each in ranges for name in stored_between(snapshot, *each)}
-    )
+    return sorted({name.removeprefix(DERIVED) for each in ranges for name in stored_between(snapshot, *each)})
 
 
 def stored_between(snapshot: Snapshot, position: str, end: str) -> Iterator[str]:
