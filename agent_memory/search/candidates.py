@@ -24,7 +24,7 @@ _ROWS_WORTH_A_THREAD = 30_000
 _ROWS_PER_NEIGHBOUR = 4
 _MIN_COSINE_RANGE = 0.2  # Or, among few memories, a slight lead would count as much as a clear one.
 
-_ROW_COLUMNS = ("doc", "seq", "since", "length", "flags", "yous")
+_ROW_COLUMNS = ("doc", "seq", "since", "length", "flags", "yous", "embedded")
 _DOC_COLUMNS = ("turn", "speaker", "importance", "words")
 
 Scans = Callable[[], list[tuple[Array, Array]]]

@@ -16,6 +16,8 @@ SCALE = 0.25
 BASELINE = {"best cosine": 13.8, "best coverage": 6.1, "constant": -10.25}
 MAX_BASELINE = -0.6  # Or one very good hit would lift all the others.
 
+_COSINE_PER_COVERAGE = 0.55
+"""A guess for a passage with no vector yet, or `min_score` would hide even an exact match."""
 _ALWAYS_EXPLAINED = ("keywords", "vectors")
 
 
@@ -73,5 +75,10 @@ def rank(pool: Pool, weights: Mapping[str, float], depth: int) -> tuple[Iterator
 
 
 def absolute_measures(found: Candidates) -> dict[str, float]:
-    coverage = (found.terms_held @ found.rarity).max() / (found.rarity.sum() or 1)
-    return {"best cosine": found.best_cosine, "best coverage": float(coverage), "constant": 1.0}
+    coverage = found.terms_held @ found.rarity / (found.rarity.sum() or 1)
+    guess = _COSINE_PER_COVERAGE * float(coverage[~found.table["embedded"]].max(initial=-np.inf))
+    return {
+        "best cosine": max(found.best_cosine, guess),
+        "best coverage": float(coverage.max()),
+        "constant": 1.0,
+    }

@@ -4,8 +4,10 @@ import math
 import random
 
 import pytest
+from helpers import config
 from search_rig import day, filler
 
+from agent_memory import AgentMemory
 from agent_memory.store import timeline
 
 
@@ -152,3 +154,13 @@ def test_random_histories_match_exactly_what_the_store_shows(open_rig, seed):
             if any(part.text == word for part in parts):
                 expected.add(key)
         assert set(rig.keyword_keys(word, as_of=as_of)) == expected
+
+
+def test_min_score_keeps_an_exact_match_whose_vector_is_still_to_come(location):
+    settings = config()
+    settings.search.max_wait_passages = 0
+    with AgentMemory(location, config=settings) as memory:
+        memory.put_many({f"t{n}": f"Ticket OPS-{n} is about the login page." for n in range(40)})
+        assert memory.search("OPS-17").vectors_behind
+        assert memory.search("OPS-17", min_score=0.5)[0].key == "t17"
+        assert memory.search("a recipe for the sourdough page", min_score=0.5) == []
