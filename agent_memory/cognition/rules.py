@@ -33,7 +33,8 @@ class Rules(Feature):
         if source is not None:
             check_key(source, "source")
             self._shelf()
-        with self._mind.editing(self._scope.destination([] if source is None else [source])) as edit:
+        space = self._space_for(name) if source is None else self._scope.destination([source])
+        with self._mind.editing(space) as edit:
             if source is not None and not edit.parts(source):
                 raise InvalidInputError(f"there is no key {source!r} to be the rule's source")
             sources = () if source is None else (source,)
@@ -69,6 +70,14 @@ class Rules(Feature):
             if found := edit.load(Rule, rule_id(name)):
                 edit.drop(found)
         return found is not None
+
+    def _space_for(self, name: str) -> str:
+        """An agent's rule that is narrower than its default stays so, unless it names a visibility."""
+        scope, shelf = self._scope, self._shelf_as_it_is()
+        usual = scope.destination()
+        if scope.agent is None or scope.visibility or not shelf.load(Rule, rule_id(name)):
+            return usual
+        return min(usual, shelf.space_holding(Rule, rule_id(name)), key=scope.spaces().index)
 
 
 def fired_by(shelf: Shelf, query: str, session: str | None, hits: Sequence[Hit] | None) -> list[Rule]:

@@ -94,6 +94,14 @@ class Scope:
             )
         return found.pop() if found else space_of(self.namespace, usual)
 
+    def check_rewrite(self, key: str, space: str) -> None:
+        """Before new text goes into a memory that must stay in this space."""
+        if (audience := parted(space)[1]).is_wider_than(parted(self.destination())[1]):
+            raise InvalidInputError(
+                f"the key {key!r} is {audience.visibility}. To change it for all who read it, use a view"
+                f" with visibility={audience.visibility!r}."
+            )
+
     def audience_for(self, visibility: Visibility) -> Audience:
         if visibility == "global":
             return GLOBAL

@@ -30,6 +30,7 @@ class View:
 
         An `agent` reads its private memories, its team's and the global ones, and "" names the default
         namespace for it. `visibility` is where it writes. With no agent, only global memories exist.
+        A view that writes privately still does so in another namespace.
         """
         agent = self._scope.agent if agent is None else agent
         if agent is not None:
@@ -37,6 +38,9 @@ class View:
         if agent is None or name != DEFAULT_NAMESPACE:
             check_key(name, "namespace")
         check_choice(visibility, VISIBILITIES, "visibility")
+        if visibility is None and agent is not None and agent == self._scope.agent:
+            said = self._scope.only.visibility if self._scope.only else self._scope.visibility
+            visibility = "private" if said == "private" else None
         scope = Scope(self._store, name, agent, visibility)
         if visibility:
             scope.audience_for(visibility)  # So that a missing agent or team fails here.

@@ -95,6 +95,33 @@ def test_a_write_never_widens_a_key_unasked(scout, scribe, loner):
     assert (scribe.get("motto"), scout.get("diary"), scout.get("new")) == ("Be kind.", "Three.", None)
 
 
+def test_a_schedules_new_text_is_not_published_unasked(memory, scout, scribe, loner):
+    memory.namespace("ann").schedules.create("Standup", "0 9 * * *", key="all")
+    scribe.schedules.create("Retro", "0 9 * * *", key="ours")
+    for view, key in ((loner, "all"), (scout, "all"), (scout.namespace("ann", visibility="private"), "ours")):
+        with pytest.raises(InvalidInputError, match="use a view with visibility"):
+            view.schedules.update(key, text="My secret.")
+    assert {each.text for each in scribe.schedules.list()} == {"Standup", "Retro"}
+    assert loner.schedules.update("all", text="Standup", when="0 8 * * *").when == "0 8 * * *"
+    assert loner.namespace("ann", visibility="global").schedules.update("all", text="Sync").text == "Sync"
+
+
+def test_a_private_relation_or_rule_stays_private_when_it_is_stated_again(scout, scribe):
+    for view, word in ((scout.namespace("ann", visibility="private"), "tea"), (scout, "debt")):
+        key = view.graph.relate("Maya", "owes", "Omar")
+        view.rules.add("terse", {"query_contains": [word]}, {"limit_top_k": 1})
+    assert (scribe.get(key), scribe.rules.list()) == (None, [])
+    assert [rule.when for rule in scout.rules.list()] == [{"query_contains": ["debt"]}]
+
+
+def test_a_private_view_stays_private_in_another_namespace(scout, scribe):
+    scout.namespace("ann", visibility="private").namespace("bob").put("one", "Mine.")
+    scout.within(Audience("private", "scout")).namespace("bob").put("two", "Mine.")
+    scout.namespace("ann", visibility="global").namespace("bob").put("three", "Ours.")
+    assert list(scribe.namespace("bob").keys()) == ["three"]
+    assert scribe.namespace("bob").audience("three").visibility == "team"
+
+
 def test_a_key_hides_its_wider_namesake_from_get_but_not_from_search(team, scout, scribe):
     scribe.put("plan", "Launch on Friday.")
     scout.put("plan", "Argue for launching on Monday.", visibility="private")

@@ -142,7 +142,7 @@ class Graph(Feature):
             with_metadata("", fields | {"confidence": confidence})
             + f"{subject} {relation.replace('_', ' ')} {object}."
         )
-        self._mind.follow(space := self._scope.destination())
+        self._mind.follow(space := self._scope.destination([key]))
         self._mind.store.write(space, [Write("put", key, text)])
         return key
 

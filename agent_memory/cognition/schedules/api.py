@@ -125,6 +125,8 @@ class Schedules(Feature):
             fields = front_matter.read(parts[0].text)[0] if (parts := shelf.parts(key)) else {}
             if not (SCHEDULE in fields and timer.is_meant(fields)):
                 raise InvalidInputError(f"there is no schedule {key!r}")
+            if text not in (None, shelf.body_of(key)):
+                self._scope.check_rewrite(key, shelf.space_of(key))
             if not is_cancelled:
                 old = shelf.load(Timer, timer_id(key))
                 zone = fields.get(TIME_ZONE) or (old.time_zone if old else None)
