@@ -1,11 +1,13 @@
 """Search on PostgreSQL gives what the embedded index gives, at any size and through any filter."""
 
 import random
+import sys
 
 import pytest
 from helpers import FakeClock, config
 
-from agent_memory import AgentMemory
+from agent_memory import AgentMemory, ModelError
+from agent_memory.search.postgres.indexer import Indexer
 from tests.search.search_rig import WordEmbedder
 
 WORDS = [f"word{number}" for number in range(600)]
@@ -143,3 +145,71 @@ def test_another_embedder_indexes_anew(open_memory, postgres_url):
     for embedder in (WordEmbedder(), WordEmbedder("longer", 96)):
         [hit] = open_memory(postgres_url, embedder).search("Tea with Maya.")
         assert hit.similarity == pytest.approx(1, abs=2e-3)
+
+
+def test_a_changed_model_with_the_old_name_cannot_spoil_the_index(open_memory, postgres_url):
+    memory, changed = open_memory(postgres_url), open_memory(postgres_url, WordEmbedder(dimensions=32))
+    memory.put("a", "Tea.")
+    memory.index()
+    changed.put("b", "Milk.")
+    with pytest.raises(ModelError, match="both 32 and 64"):
+        changed.search("tea")
+    assert keys(memory.search("tea")) == ["a", "b"]
+
+
+def test_a_reader_that_may_not_write_sees_past_what_the_index_has_yet_to_drop(open_memory, postgres_url):
+    with open_memory(postgres_url) as memory:
+        memory.put_many({f"old/{number}": "Tea pot." for number in range(110)})
+        memory.put("kept", "Some tea, among many other things.")
+        memory.index()
+        for number in range(110):
+            memory.delete(f"old/{number}")
+    assert keys(open_memory(postgres_url, read_only=True).search("tea pot")) == ["kept"]
+
+
+def test_the_largest_limit_means_all(open_memory, postgres_url):
+    (memory := open_memory(postgres_url)).put("a", "Tea.")
+    assert keys(memory.search("tea", sys.maxsize)) == ["a"]
+
+
+def test_erases_that_go_on_do_not_make_indexing_start_again(open_memory, postgres_url, monkeypatch):
+    eraser, memory, commits = open_memory(postgres_url), open_memory(postgres_url), []
+    memory.put_many({"a": "Tea.", "b": "The secret.", **{f"spare/{number}": "Milk." for number in range(3)}})
+    secret = memory.put("c", "Another secret.", at="2026-01-02")
+    memory.put("c", "Harmless.", at="2026-01-01")
+
+    def commit(*arguments, commit=Indexer.commit):
+        eraser.erase(f"spare/{len(commits)}")
+        if not commits:
+            eraser.erase("b")
+            eraser.erase("c", seq=secret)
+        commits.append(commit(*arguments))
+        return commits[-1]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Indexer, "commit", commit)
+        assert keys(memory.search("tea"))[0] == "a" and commits == [True]
+    assert memory._store.database.rows("SELECT key FROM passages WHERE key IN ('b', 'c')") == []
+    assert memory.search("harmless")[0].text == "Harmless."
+
+
+def test_an_embedder_that_was_replaced_meanwhile_leaves_the_new_index_alone(open_memory, postgres_url):
+    class Overtaken(WordEmbedder):
+        def embed(self, texts):
+            if "Tea." in texts:
+                new.index()
+            return super().embed(texts)
+
+    old, new = open_memory(postgres_url, Overtaken()), open_memory(postgres_url, WordEmbedder("new", 32))
+    old.put("a", "Tea.")
+    with pytest.raises(ModelError, match="indexed with the embedder 'new'"):
+        old.search("tea")
+    assert new.is_indexed()
+
+
+def test_every_word_of_a_huge_front_matter_finds_its_memory(open_memory, postgres_url):
+    memory, words = open_memory(postgres_url), [f"q{number:x}" for number in range(42_000)]
+    memory.put_many({f"k{number}": " ".join(["Tea", *WORDS[number : number + 3]]) for number in range(400)})
+    memory.put("huge", "A list.", metadata={"words": " ".join(words)})
+    for word in words[::7000]:
+        assert "huge" in [hit.key for hit in memory.search(word, 40) if hit.why["keywords"]]

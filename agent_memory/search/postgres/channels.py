@@ -29,6 +29,7 @@ _MATCHES_PER_HIT, _MAX_MATCHES_PER_HIT = (3, 24), 100
 _SPARE = 1.25
 """A channel gives more than are wanted: the walk misses some, and the score ignores repeated words."""
 _ROWS_PER_NEIGHBOUR = 16
+_MAX_DEPTH = 2**40  # Its multiples must fit a bigint.
 
 _DISTANCE = "embedding <#> %(vector)b::halfvec"
 _SCORE = """(
@@ -85,6 +86,7 @@ class Channels:
 
     def segment(self, allowed: Filter, depth: int) -> Segment:
         """It holds all that `candidates.gather` would pick from the whole space."""
+        depth = min(depth, _MAX_DEPTH)
         lists, asked, only_asked = [], self._asked, cache(lambda: self._only_asked(allowed))
         for channel in (self._nearest, self._matching):
             lists.append(best := channel(allowed, depth))

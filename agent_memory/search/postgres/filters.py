@@ -32,6 +32,9 @@ class Filter(NamedTuple):
     def also(self, sql: str, given: dict[str, Any], is_narrow: bool) -> "Filter":
         return Filter(f"{self.sql} AND {sql}", self.given | given, self.is_narrow or is_narrow)
 
+    def without(self, keys: Sequence[str]) -> "Filter":
+        return self.also("key NOT IN (SELECT unnest(%(without)b::text[]))", {"without": [*keys]}, False)
+
 
 def filter_of(
     database: Database, place: Place, prefix: str | None, where: Sequence[Condition], as_of: int | None

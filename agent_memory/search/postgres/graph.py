@@ -7,6 +7,7 @@ from agent_memory.store.postgres.place import HERE, Place, lock_of
 
 MIN_PASSAGES = 4096
 OFF_GRAPH = "graph IS NULL AND current AND embedding IS NOT NULL"
+DIMENSIONS = f"SELECT vector_dims(embedding) FROM passages WHERE {HERE} AND embedding IS NOT NULL LIMIT 1"
 
 _MAX_DIMENSIONS = 4000
 _RECHECK_SECONDS = 10.0
@@ -38,8 +39,7 @@ class Graph:
 
     def extend(self, place: Place, passages: int, count: int) -> bool:
         """Adds up to `count` of the space's vectors, or else builds the index. Says whether it did either."""
-        query = f"SELECT vector_dims(embedding) FROM passages WHERE {HERE} AND embedding IS NOT NULL LIMIT 1"
-        found = self._database.rows(query, place.with_()) if passages >= MIN_PASSAGES else []
+        found = self._database.rows(DIMENSIONS, place.with_()) if passages >= MIN_PASSAGES else []
         if not (found and (dimensions := length_for(found[0][0], passages))):
             return False
         self._sizes.pop(dimensions, None)

@@ -27,6 +27,10 @@ _PENDING = f"""
         SELECT max(seq) FROM records WHERE {HERE} AND key = own.key AND seq <= %(last)s::bigint
     ) ORDER BY seq LIMIT %(count)s
 """
+_UNCHANGED = f"""
+    SELECT wanted FROM unnest(%(keys)b::text[]) AS wanted
+    WHERE (SELECT max(seq) FROM records WHERE {HERE} AND key = wanted) <= %(last)s::bigint
+"""
 _ADD_PASSAGES = f"""
     INSERT INTO passages (namespace, space, graph, {", ".join(rows.Passage._fields)})
     SELECT %s, %s, CASE WHEN current AND embedding IS NOT NULL THEN %s::smallint END,
@@ -112,19 +116,32 @@ class Indexer:
         through_seq: int,
         graph_size: int = 0,
     ) -> bool:
-        """Unless the index has moved or something was erased since `head`, which was read before the batch.
+        """Unless the index has moved since `head`, which was read before the batch. Erased keys stay out.
 
         With a `graph_size`, the space's number of passages, new vectors go straight into the HNSW index.
         """
         place, keys = self.place, [entry.key for entry in batch]
         passages = {each[:2]: each for each in rows.passages_of(place, batch, vectors)} if batch else {}
         given = place.with_(keys=keys, seq=through_seq, embedder=self._embedding.name)
+        if head.embedder is None:  # Or two embedders would clear each other's work for ever.
+            self._embedding.claim(probe=lambda: None)
         with self._database.transaction(place.index_lock) as connection:
-            if self._head(connection)[1:4] != head[1:4]:
+            now = self._head(connection)
+            if (now.embedder, now.indexed_seq) != (head.embedder, head.indexed_seq):
                 return False
+            if now.lost_seq != head.lost_seq:  # To start again would never end while erases go on.
+                found = database.rows(connection, _UNCHANGED, given | {"last": head.last_seq})
+                if not (kept := {key for (key,) in found}):
+                    return False
+                batch, keys = [entry for entry in batch if entry.key in kept], [*kept]
+                passages = {name: each for name, each in passages.items() if each.key in kept}
+                given["keys"] = keys
             if head.embedder is None:
                 for table in ("passages", "states", "indexes"):
                     connection.execute(f"DELETE FROM {table} WHERE {HERE}", given)
+            elif vectors:  # One of another length would fail every node's searches.
+                for (dimensions,) in database.rows(connection, graph.DIMENSIONS, given):
+                    self._embedding.check_dimensions(dimensions)
             connection.execute(
                 """INSERT INTO indexes VALUES (%(namespace)s, %(space)s, %(embedder)s, %(seq)s)
                 ON CONFLICT (namespace, space) DO UPDATE SET seq = excluded.seq""",

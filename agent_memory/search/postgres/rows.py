@@ -25,7 +25,7 @@ _TRAITS = np.dtype(
     ]
 )
 _LEXEME_BYTES = 6
-_MAX_LEXEMES = 20_000  # A tsvector holds 1 MB, and a first passage has all the words of its front matter.
+_MAX_LEXEMES = 80_000  # A tsvector holds 1 MB, and a first passage has all the words of its front matter.
 
 
 class Passage(NamedTuple):

@@ -64,6 +64,8 @@ class PostgresSource:
                 head = indexer.head(lexemes)
             if head.embedder or overlay:
                 allowed = filter_of(store.database, indexer.place, request.prefix, query.where, query.as_of)
+                if overlay:  # Or the rows that it replaces could fill every channel.
+                    allowed = allowed.without(overlay.keys)
                 self._spaces.append(_Space(indexer.place, head, allowed, overlay))
                 held = head.lexemes or {}
                 self.speakers.update(
