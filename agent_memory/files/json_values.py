@@ -11,7 +11,10 @@ from typing import IO, Any
 from agent_memory.errors import InvalidInputError
 from agent_memory.files import walk
 
-_MAX_LINE_CHARS = 256 * 1024 * 1024
+_MAX_CHARS, _MAX_PARTS, _MAX_DEPTH = 128 * 1024 * 1024, 2_000_000, 200
+"""Of one line, or one item of a list."""
+_MAX_READ_CHARS = 2 * 1024 * 1024
+_DEPTH_CHANGES = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 _PEEK_BYTES = 512
 
 Located = tuple[str, Any]
@@ -29,10 +32,19 @@ def values_in(path: Path) -> Iterator[Located]:
             if not members:
                 raise InvalidInputError("it holds no conversations.json")
             for name in members:
+                # zipfile unpacks the other kinds without a bound, and 1 kB can hold gigabytes.
+                if archive.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    raise InvalidInputError("it is not compressed with Deflate; unpack it first")
                 with archive.open(name) as member:
                     yield from ((f":{name}{where}", value) for where, value in _items(member))
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except InvalidInputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError) as error:
         raise InvalidInputError(f"it cannot be read: {error}") from None
+
+
+def _too_large() -> InvalidInputError:
+    return InvalidInputError(f"it has a value of more than {_MAX_CHARS:,} characters or {_MAX_PARTS:,} parts")
 
 
 def _encoding_of(file: IO[bytes]) -> tuple[str, str]:
@@ -46,9 +58,15 @@ def _encoding_of(file: IO[bytes]) -> tuple[str, str]:
 def _lines(file: IO[bytes]) -> Iterator[Located]:
     encoding = _encoding_of(file)[0]
     text = io.TextIOWrapper(file, encoding, "surrogateescape" if "8" in encoding else "replace")
-    for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE_CHARS), ""), 1):
+    for number, line in enumerate(iter(lambda: text.readline(_MAX_CHARS), ""), 1):
         try:
-            if line.strip():
+            if len(line) == _MAX_CHARS or (
+                len(line) > _MAX_PARTS and sum(map(line.count, ",[{")) > _MAX_PARTS
+            ):
+                while line and not line.endswith("\n"):
+                    line = text.readline(_MAX_READ_CHARS)
+                yield f":{number}", _too_large()
+            elif line.strip():
                 yield f":{number}", json.loads(line.encode())
         except UnicodeEncodeError:
             yield f":{number}", InvalidInputError("it is not valid UTF-8; save the file as UTF-8")
@@ -56,27 +74,66 @@ def _lines(file: IO[bytes]) -> Iterator[Located]:
             yield f":{number}", InvalidInputError(f"it is not valid JSON: {getattr(error, 'msg', error)}")
 
 
-class _Utf8:
+class _Bounded:
+    """Gives the parser UTF-8, and stops it at an item that is too large or too deep to build."""
+
     def __init__(self, text: IO[str]) -> None:
         self._text = text
+        self._chars = self._parts = 0
+        self._fault: InvalidInputError | None = None
+
+    def start_item(self) -> None:
+        self._chars = self._parts = 0
 
     def read(self, size: int) -> bytes:
-        return self._text.read(size).encode()
+        if self._chars > _MAX_CHARS:
+            self._fault = self._fault or _too_large()
+        try:
+            # The parser goes over an unfinished string again after each read.
+            text = (
+                "" if self._fault else self._text.read(size and max(size, min(self._chars, _MAX_READ_CHARS)))
+            )
+        except UnicodeDecodeError:
+            text, self._fault = "", InvalidInputError("it is not valid UTF-8; save the file as UTF-8")
+        self._chars += len(text)
+        return text.encode()
+
+    def checked(self, events: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+        """A fault ends the parser's input, since one that is abandoned within a string prints a traceback."""
+        import ijson
+
+        depth = 0
+        try:
+            for event in events:
+                depth += _DEPTH_CHANGES.get(event[0], 0)
+                self._parts += 1
+                if not self._fault:
+                    if depth > _MAX_DEPTH:
+                        self._fault = InvalidInputError(f"it is nested more than {_MAX_DEPTH} levels deep")
+                    elif self._parts > _MAX_PARTS:
+                        self._fault = _too_large()
+                    else:
+                        yield event
+        except ijson.JSONError:
+            if not self._fault:
+                raise
+        if self._fault:
+            raise self._fault
 
 
 def _items(file: IO[bytes]) -> Iterator[Located]:
     import ijson
-    from ijson.backends.python import items  # The C one refuses half an emoji, and numbers over 64 bits.
+    from ijson.backends import python  # The C one refuses half an emoji, and numbers over 64 bits.
 
     encoding, first = _encoding_of(file)
-    source = _Utf8(io.TextIOWrapper(file, encoding))
+    source = _Bounded(io.TextIOWrapper(file, encoding))
     number = 0
     try:
-        values = items(source, "item" if first == "[" else "", use_float=True, multiple_values=True)
+        events = source.checked(python.basic_parse(source, use_float=True, multiple_values=True))
+        values = python.items(python.parse(events), "item" if first == "[" else "")
         for number, value in enumerate(values, 1):
+            source.start_item()
             yield f"#{number}", value
-    except UnicodeDecodeError:
-        raise InvalidInputError("it is not valid UTF-8; save the file as UTF-8") from None
-    except ijson.JSONError as error:
+    except (ijson.JSONError, json.JSONDecodeError) as error:
         cause = str(error).partition("\n")[0]
         raise InvalidInputError(f"it is not valid JSON, in or before item {number + 1}: {cause}") from None

@@ -107,8 +107,11 @@ def read(root: Path) -> Ledger | None:
                     entry = _entry_of(fields)
                     entries[entry.space, entry.key] = entry
                 else:
-                    ledger.folders[_space_of(fields)] = fields["folder"] and _checked_path(fields["folder"])
-                    ledger.decisions[_space_of(fields)] = dict(fields["decisions"])
+                    space, folder, decided = _space_of(fields), fields["folder"], dict(fields["decisions"])
+                    if not isinstance(decided.get("records", []), list):
+                        raise ValueError("its decisions are not a list")
+                    ledger.folders[space] = "" if folder == "" else _checked_path(folder)
+                    ledger.decisions[space] = decided
             except MALFORMED as error:
                 ledger.faults[f"{NAME}:{number}"] = f"this line is damaged: {error}"
     ledger.entries = list(entries.values())

@@ -57,7 +57,7 @@ def _conditions(field: object, test: Any) -> Iterator[Condition]:
                 yield Condition([exactly(item) for item in operand], operator == "$nin")
         elif operator == "$exists":
             if not isinstance(operand, bool):
-                raise InvalidTypeError(f"$exists in {name} takes True or False, not {operand!r:.40}")
+                raise InvalidTypeError(f"$exists in {name} takes True or False, not {type(operand).__name__}")
             yield Condition([(stem, stem + "~")], not operand)
         elif operator not in _RANGES:
             raise InvalidInputError(

@@ -14,7 +14,21 @@ from agent_memory.cognition.extraction.phrases import Triple
 from agent_memory.compaction.statements import Statement
 from agent_memory.documents import yaml_block
 
-_LOADERS = {"json": json.loads, "toml": tomllib.loads, "yaml": yaml_block.load}
+_MAX_CHARS = 1000
+_MAX_NAME_PARTS = 100
+_LONG_DOTTED_NAME = re.compile(
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{_MAX_NAME_PARTS}}}"""
+)
+
+
+def _load_toml(text: str) -> object:
+    """tomllib takes time and memory by the square of a dotted name's parts."""
+    if _LONG_DOTTED_NAME.search(text):
+        raise ValueError(f"a dotted name has more than {_MAX_NAME_PARTS} parts")
+    return tomllib.loads(text)
+
+
+_LOADERS = {"json": json.loads, "toml": _load_toml, "yaml": yaml_block.load}
 _LOOKS_LIKE = {
     "toml": re.compile(r"(?:\s*+#.*+)*+\s*+\[\[?[\w.-]+\]\]?\s*\n"),
     "json": re.compile(r"\s*[{\[]"),
@@ -82,13 +96,13 @@ def _leaves(data: object) -> Iterator[tuple[str, str]]:
     waiting = [("", data)]
     while waiting:
         path, value = waiting.pop()
+        path = path[:_MAX_CHARS]  # Each child gets a copy.
         if isinstance(value, dict):
             waiting += ((f"{path}.{name}" if path else name, value[name]) for name in reversed(value))
         elif isinstance(value, list):
             waiting += reversed([(f"{path}[{index}]", item) for index, item in enumerate(value[:MAX_FACTS])])
         elif value not in (None, ""):
-            written = json.dumps(value) if isinstance(value, bool) else str(value)
-            yield _encodable(path), _encodable(written)
+            yield _encodable(path), _written(value)
 
 
 def _dependencies(data: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
@@ -109,16 +123,24 @@ def _dependencies(data: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
                 else (listed, wanted)
             )
     if isinstance(requirements := package.get("dependencies"), list):
-        found += (parts.groups() for each in requirements if (parts := re.match(r"([\w.-]+)(.*)", str(each))))  # type: ignore[misc]
+        matches = (re.match(r"([\w.-]+)(.*)", _written(each)) for each in requirements)
+        found += ((parts[1], parts[2]) for parts in matches if parts)
     for dependency, version in found:
-        if str(dependency).strip():
-            yield _encodable(name), _encodable(str(dependency)), _encodable(str(version or "").strip())
+        if _written(dependency).strip():
+            yield _encodable(name), _written(dependency), _written(version or "").strip()
 
 
 def _table(holder: object, name: str) -> Mapping[str, Any]:
     return table if isinstance(holder, dict) and isinstance(table := holder.get(name), dict) else {}
 
 
+def _written(value: object) -> str:
+    try:
+        return _encodable(json.dumps(value) if isinstance(value, bool) else str(value))
+    except (ValueError, RecursionError):  # TOML's hex numbers can be longer than Python prints.
+        return "(too large to show)"
+
+
 def _encodable(text: str) -> str:
     """JSON can spell half of a surrogate pair, which UTF-8 cannot."""
-    return text[:1000].encode(errors="replace").decode()
+    return text[:_MAX_CHARS].encode(errors="replace").decode()

@@ -106,6 +106,8 @@ def table_chunks(table: Table) -> Iterator[Chunk]:
     ends = (entries[:, OFFSET] + entries[:, SIZE]).astype(np.int64)
     if table.file.size() != table.info.size_bytes:
         raise table.damage()
+    if ends[-1] != table.info.size_bytes or (ends[:-1] != entries[1:, OFFSET]).any() or ends.min() < 0:
+        raise table.damage("its sidecar")
     offset = int(entries[0, OFFSET])
     digest = xxh3_64(table.file.read(offset, 0))
     start = 0

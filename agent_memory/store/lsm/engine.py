@@ -186,8 +186,8 @@ class LSMEngine:
                 if text is not None and not raw:
                     levels.remember(key, text)
                 return text
-        except OSError:
-            pass  # `_read` tells a replaced table from a failing disk.
+        except (OSError, UnicodeDecodeError):
+            pass  # `_read` tells a replaced table from a failing disk or a malformed record.
         return self._settled_text(key, raw)
 
     def _read(self, query: Callable[[Snapshot], T]) -> T:

@@ -1,7 +1,9 @@
 """Verifies every byte of a store, and changes none. Other processes may be using it."""
 
+import struct
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import zip_longest
 from typing import NamedTuple
 
 from agent_memory.errors import CorruptionError
@@ -14,6 +16,7 @@ from agent_memory.store.lsm.manifest import TableInfo
 from agent_memory.store.lsm.record import checksum
 from agent_memory.store.lsm.salvage import Salvage
 from agent_memory.store.lsm.sidecar import ENTRY, Entry
+from agent_memory.store.lsm.table_writer import rebuild_sidecar
 
 
 class Examination(NamedTuple):
@@ -35,7 +38,8 @@ def problems(folder: Folder) -> Iterator[str]:
         yield error.problem
         return
     try:
-        Journal(folder, LSMConfig(), read_only=True).view()
+        for log in Journal(folder, LSMConfig(), read_only=True).view().logs:
+            log.verify_records()
     except CorruptionError as error:
         yield error.problem
     for info in tables:
@@ -52,14 +56,13 @@ def examine_table(folder: Folder, number: int, info: TableInfo | None) -> Examin
     except FileNotFoundError:
         content, state = b"", "is missing"
     expected, parts = _sound_parts(folder, number, info)
-    index = None
-    if sidecar.ENTRIES in parts and sidecar.KEYS in parts:
-        entries = list(ENTRY.iter_unpack(parts[sidecar.ENTRIES]))
-        keys = sidecar.key_list(parts[sidecar.KEYS], len(entries)).between(0, len(entries))
-        index = dict(zip(keys, entries, strict=True))
-
+    index = _index_in(parts)
     has_sound_sidecar = len(parts) == len(sidecar.PARTS) and (not info or expected == info.checksum)
-    if checksum(content) == (info.checksum if info else expected) and (info or has_sound_sidecar):
+    is_vouched_for = checksum(content) == (info.checksum if info else expected) and (
+        info or has_sound_sidecar
+    )
+    if is_vouched_for and (rebuilt := rebuild_sidecar(content)) and _is_as_listed(content, rebuilt, info):
+        has_sound_sidecar = has_sound_sidecar and index is not None and _agree(content, parts, rebuilt)
         found = [] if has_sound_sidecar else [f"{folder.sidecar_path(number)} is damaged or missing"]
         return Examination(content, index, None, has_sound_sidecar, found)
 
@@ -76,6 +79,35 @@ def examine_table(folder: Folder, number: int, info: TableInfo | None) -> Examin
         if info and (lost := info.keys - len(salvage.sections)) > 0:
             found.append(f"{path}: {lost:,} of its {info.keys:,} keys are unreadable")
     return Examination(content, index, salvage, has_sound_sidecar, found)
+
+
+def _index_in(parts: dict[int, bytes]) -> dict[str, Entry] | None:
+    with suppress(KeyError, struct.error, sidecar.DamagedSidecar):
+        entries = list(ENTRY.iter_unpack(parts[sidecar.ENTRIES]))
+        if sidecar.fits(parts[sidecar.KEYS], sidecar.KEYS, len(entries)):
+            keys = sidecar.key_list(parts[sidecar.KEYS], len(entries)).between(0, len(entries))
+            return dict(zip(keys, entries, strict=True))
+    return None
+
+
+def _is_as_listed(content: bytes, rebuilt: list[bytes], info: TableInfo | None) -> bool:
+    keys = len(rebuilt[sidecar.ENTRIES]) // ENTRY.size
+    return not info or (info.size_bytes, info.keys) == (len(content), keys)
+
+
+def _agree(content: bytes, parts: dict[int, bytes], rebuilt: list[bytes]) -> bool:
+    """Heads and shapes may differ, since a merge can know less of a key than parsing it does."""
+    pairs = zip_longest(
+        ENTRY.iter_unpack(parts[sidecar.ENTRIES]),
+        ENTRY.iter_unpack(rebuilt[sidecar.ENTRIES]),
+        fillvalue=(0,) * 7,
+    )
+    return all(parts[part] == rebuilt[part] for part in sidecar.PARTS if part != sidecar.ENTRIES) and all(
+        (*stored[:2], stored[5]) == (*true[:2], true[5])
+        and stored[2] <= stored[1]
+        and checksum(content[stored[0] : stored[0] + stored[2]]) == stored[3]
+        for stored, true in pairs
+    )
 
 
 def _sound_parts(folder: Folder, number: int, info: TableInfo | None) -> tuple[int, dict[int, bytes]]:

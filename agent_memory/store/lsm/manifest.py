@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from agent_memory.errors import CorruptionError, NewerFormatError
@@ -113,8 +114,29 @@ def decode(data: bytes, path: str) -> Manifest:
             " Upgrade agent-memory."
         )
     body = data[first_line.end() :] if first_line else b""
-    if not first_line or int(first_line[1]) < 1 or first_line[2] != b"%016x" % checksum(body):
-        raise CorruptionError(f"{path} is damaged or was edited")
+    if first_line and int(first_line[1]) >= 1 and first_line[2] == b"%016x" % checksum(body):
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            if _is_well_formed(manifest := _parsed(body)):
+                return manifest
+    raise CorruptionError(f"{path} is damaged or was edited")
+
+
+def _is_well_formed(manifest: Manifest) -> bool:
+    numbers = [manifest.generation, manifest.first_log, manifest.last_seq, manifest.next_table]
+    numbers += [*manifest.dropped_tombstones.values(), *manifest.erasures.values()]
+    texts = [manifest.store_id]
+    for table in manifest.tables:
+        numbers += table[:6]
+        texts += table[6:]
+    "".join(texts).encode()  # Raises unless all are text.
+    return (
+        set(map(type, numbers)) == {int}
+        and 0 <= min(numbers) <= max(numbers) < 1 << 64
+        and all(run.tables for run in manifest.runs)
+    )
+
+
+def _parsed(body: bytes) -> Manifest:
     fields = json.loads(body)
     fields["runs"] = tuple(
         Run(run["is_merged"], tuple(map(TableInfo._make, run["tables"]))) for run in fields["runs"]

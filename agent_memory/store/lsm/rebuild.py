@@ -106,6 +106,8 @@ class _Rebuild:
         records: dict[str, list[Section]] = defaultdict(list)
         gaps, position = [], 0
         for frame in wal.Log(self._folder.filesystem.open(path, "read"), path, number, 0).salvage(data, 0):
+            if not (frame.is_notice or wal.holds_sound_records(frame.payload)):
+                continue
             gaps.append(Stretch(position, data[position : frame.offset]))
             position = frame.end
             if not frame.is_notice:

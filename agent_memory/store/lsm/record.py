@@ -16,6 +16,7 @@ from typing import cast
 
 from xxhash import xxh3_64_intdigest as checksum
 
+from agent_memory.errors import CorruptionError
 from agent_memory.store.records import Kind, Version
 
 __all__ = ["checksum"]
@@ -34,7 +35,7 @@ TEXT_SHIFT = 4  # The higher bits: where the text starts, if one put alone gives
 
 _FLAGS_IF_UNDATED = {"put": FINAL, "set": FINAL | CLEARS, "delete": FINAL | CLEARS | TOMBSTONE}
 
-FRAMING = re.compile(rb"<!-- ([0-9a-f]{16}) (\d{1,9}) -->\n(?=(### ([a-z]+) (\d+) (\S+)(.*)\n))")
+FRAMING = re.compile(rb"<!-- ([0-9a-f]{16}) (\d{1,9}) -->\n(?=(### ([a-z]+) (\d{1,18}) (\S+)(.*)\n))")
 _ATTRIBUTES = re.compile(r"( dated)?(?: verbatim=(yes|no))?(?: covers=(\d+)-(\d+))?(?: note=(.*))?")
 _LINE_BREAK = ord("\n")
 _HEADING = re.compile(rb"## (.+)\n\n")
@@ -43,8 +44,9 @@ Item = tuple[str, bytes, int]
 """A stored key, one record under its heading, and that record's shape."""
 
 
-class DamagedRecord(Exception):
+class DamagedRecord(CorruptionError):
     def __init__(self, offset: int) -> None:
+        super().__init__("a record in a log or a table is malformed")
         self.offset = offset
 
 
@@ -106,17 +108,22 @@ def version_at(data: bytes, position: int, key_hash: int) -> tuple[Version, int]
     end = start + int(size)
     if checksum(data[start:end], key_hash) != int(expected, 16):
         raise DamagedRecord(position)
-    version = Version(
-        int(seq),
-        cast(Kind, kind.decode()),
-        datetime.fromisoformat(time.decode()),
-        data[start + len(title) : end - 2].decode(),
-    )
-    if rest and (attributes := _ATTRIBUTES.match(rest.decode())):
-        dated, verbatim, first, last, note = attributes.groups()
-        version.dated, version.note = bool(dated), note or ""
-        version.verbatim = verbatim == "yes" if verbatim else None
-        version.covers = (int(first), int(last)) if first else None
+    try:
+        version = Version(
+            int(seq),
+            cast(Kind, kind.decode()),
+            datetime.fromisoformat(time.decode()),
+            data[start + len(title) : end - 2].decode(),
+        )
+        if rest and (attributes := _ATTRIBUTES.match(rest.decode())):
+            dated, verbatim, first, last, note = attributes.groups()
+            version.dated, version.note = bool(dated), note or ""
+            version.verbatim = verbatim == "yes" if verbatim else None
+            version.covers = (int(first), int(last)) if first else None
+    except ValueError:
+        raise DamagedRecord(position) from None
+    if version.at.tzinfo is None:
+        raise DamagedRecord(position)
     return version, end
 
 

@@ -23,8 +23,10 @@ def repair(folder: Folder) -> list[str]:
     folder.make_subfolders()
     with closing(Journal(folder, config, read_only=False)) as journal:
         try:
-            journal.view()
+            for log in journal.view().logs:
+                log.verify_records()
         except CorruptionError as error:
+            journal.forget()
             problems += [error.problem, *rebuild(folder, config)]
         with editing(folder, journal, wait=True) as edit:
             assert edit is not None

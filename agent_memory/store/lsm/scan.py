@@ -115,9 +115,12 @@ def _from_memtable(memtable: MemTable, count: int, low: str, high: str) -> Itera
     limit, data, shapes = _FIRST_BATCH_KEYS, memtable.data, memtable.shapes
     while keys := memtable.keys_between(low, high, limit):
         if indexes := [index for key in keys if (index := memtable.index_of(key, count)) >= 0]:
-            texts = [
-                data[index][start:-2].decode() if (start := shapes[index] >> TEXT_SHIFT) else UNSETTLED
-                for index in indexes
-            ]
+            try:
+                texts = [
+                    data[index][start:-2].decode() if (start := shapes[index] >> TEXT_SHIFT) else UNSETTLED
+                    for index in indexes
+                ]
+            except UnicodeDecodeError:
+                texts = [UNSETTLED] * len(indexes)  # A second look finds the malformed one.
             yield _Texts([memtable.keys[index] for index in indexes], texts)
         low, limit = keys[-1] + "\0", min(2 * limit, _MAX_BATCH_KEYS)

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from agent_memory.errors import CorruptionError
 from agent_memory.store.lsm.record import checksum
 
 ENTRY = struct.Struct("<QQQQQII")
@@ -32,8 +33,9 @@ BLOOM_MASKS = _bloom_masks()
 BLOOM_SHIFT = 20
 
 
-class DamagedSidecar(Exception):
-    pass
+class DamagedSidecar(CorruptionError):
+    def __init__(self) -> None:
+        super().__init__("a table's sidecar is malformed")
 
 
 class KeyList(NamedTuple):
@@ -44,7 +46,13 @@ class KeyList(NamedTuple):
     data: bytes
 
     def between(self, first: int, end: int) -> list[str]:
-        return self.data[self.starts[first] : self.starts[end]].decode().split("\n")[:-1]
+        try:
+            keys = self.data[self.starts[first] : self.starts[end]].decode().split("\n")[:-1]
+        except (IndexError, UnicodeDecodeError):
+            raise DamagedSidecar from None
+        if first <= end and len(keys) != end - first:
+            raise DamagedSidecar
+        return keys
 
     def position(self, key: str) -> int:
         """Of the first key that is not less. UTF-8 sorts as its code points do."""
@@ -56,6 +64,17 @@ class KeyList(NamedTuple):
 
 def key_list(part: bytes, count: int) -> KeyList:
     return KeyList(memoryview(part)[: 4 * (count + 1)].cast("I"), part)
+
+
+def fits(part: bytes, index: int, keys: int) -> bool:
+    """Whether a part has the size for that many keys. Looking at each value would slow a first read."""
+    size = len(part)
+    return (
+        size == 8 * (keys // KEYS_PER_BLOOM_WORD + 1),
+        size >= 4 * keys and size % 2 == 0,
+        size == ENTRY.size * keys,
+        size > 4 * (keys + 1),
+    )[index]
 
 
 def encode(parts: Sequence[bytes], table_checksum: int) -> bytes:

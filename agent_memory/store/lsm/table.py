@@ -1,5 +1,6 @@
 """Reads one Markdown table. Every byte that it returns has been checked."""
 
+import struct
 from collections.abc import Iterator, Sequence
 from typing import Final
 
@@ -86,12 +87,18 @@ class Table:
                 self._folder.filesystem.open(self.path, "read")  # A replaced table is not worth rebuilding.
                 from agent_memory.store.lsm.table_writer import rebuild_sidecar
 
-                self._rebuilt_parts = rebuild_sidecar(self.verified_content())
+                parts = rebuild_sidecar(self.verified_content())
+                if not (parts and sidecar.fits(parts[sidecar.ENTRIES], sidecar.ENTRIES, self.info.keys)):
+                    raise self.damage() from None
+                self._rebuilt_parts = parts
         return self._rebuilt_parts[index]
 
     def stored_sidecar_part(self, index: int) -> bytes:
         file = self._folder.filesystem.open(self._folder.sidecar_path(self.info.number), "read")
-        return sidecar.read_part(file.read, file.size(), index, self.info.checksum)
+        part = sidecar.read_part(file.read, file.size(), index, self.info.checksum)
+        if not sidecar.fits(part, index, self.info.keys):
+            raise sidecar.DamagedSidecar
+        return part
 
     def verified_content(self) -> bytes:
         content = read_fully(self.file, self.file.size())
@@ -118,16 +125,19 @@ class Table:
         """The head of the key's section, and its entry."""
         slots, home_slots, entries, file = self.index or self._load_index()
         slot = key_hash % home_slots
-        while number := slots[slot]:
-            entry = _unpack_entry(entries, (number - 1) * _ENTRY_SIZE)
-            if entry[5] == key_hash:
-                head = file.read(entry[2], entry[0])
-                if checksum(head) != entry[3]:
-                    if self.keys.between(number - 1, number) == [key.decode()]:
-                        return self._find_moved(key, entry)
-                elif head.startswith(b"## %b\n" % key):
-                    return head, entry
-            slot += 1
+        try:
+            while number := slots[slot]:
+                entry = _unpack_entry(entries, (number - 1) * _ENTRY_SIZE)
+                if entry[5] == key_hash:
+                    head = file.read(entry[2], entry[0])
+                    if checksum(head) != entry[3]:
+                        if self.keys.between(number - 1, number) == [key.decode()]:
+                            return self._find_moved(key, entry)
+                    elif head.startswith(b"## %b\n" % key):
+                        return head, entry
+                slot += 1
+        except (IndexError, struct.error, OverflowError, MemoryError):
+            raise self.damage("its sidecar") from None
         return None
 
     def _find_moved(self, key: bytes, entry: Entry) -> tuple[bytes, Entry]:
@@ -149,6 +159,8 @@ class Table:
     def history(self, key: bytes, head: bytes, entry: Entry) -> list[Version]:
         """Every record of a section that `find` returned, in no particular order."""
         offset, size = entry[:2]
+        if size > self.info.size_bytes:
+            raise self.damage("its sidecar")
         data = (
             head + read_fully(self.file, size - len(head), offset + len(head)) if size > len(head) else head
         )
@@ -181,6 +193,8 @@ class Table:
         """For each of these neighbours, its text, None if it is deleted, or `UNSETTLED`."""
         start, read = entries[0][0], self.file.read
         size = entries[-1][0] + entries[-1][2] - start
+        if size < 0 or start + size > self.info.size_bytes:
+            raise self.damage("its sidecar")
         if size > 4096 * len(entries):  # Long texts, or long histories that are better skipped.
             heads = [read(entry[2], entry[0]) if entry[6] >> TEXT_SHIFT else b"" for entry in entries]
         else:

@@ -106,7 +106,14 @@ def _sidecar_parts(keys: list[str], entries: NDArray[np.uint64], first_offset: i
 
 
 def rebuild_sidecar(content: bytes) -> list[bytes]:
-    """From a table that is known to be whole."""
+    """From a table whose checksum holds. There are no parts if it is malformed all the same."""
+    try:
+        return _parts_for(content)
+    except (record.DamagedRecord, ValueError, IndexError):
+        return []
+
+
+def _parts_for(content: bytes) -> list[bytes]:
     first_offset = position = content.index(b"\n\n## ") + 2
     keys, sections = [], []
     while position < len(content):
@@ -118,7 +125,7 @@ def rebuild_sidecar(content: bytes) -> list[bytes]:
         sections.append(_measure(content[position:end], hash_key(key)))
         position = end
     entries = chunk_of(keys, sections).entries
-    if int(entries[:, SIZE].sum()) + first_offset != len(content):
+    if int(entries[:, SIZE].sum()) + first_offset != len(content) or keys != sorted(set(keys)):
         raise record.DamagedRecord(len(content))
     return _sidecar_parts(keys, entries, first_offset)
 

@@ -78,11 +78,19 @@ class Log:
             if frame.payload == SEAL:
                 self.is_sealed = True
                 return
-            if frame.payload.startswith(MANIFEST):
-                yield int(frame.payload[len(MANIFEST) :])
-                memtable.log_end = frame.end
-            else:
-                memtable.add(record.items_in(frame.payload), frame.end)
+            try:
+                if frame.payload.startswith(MANIFEST):
+                    yield int(frame.payload[len(MANIFEST) :])
+                    memtable.log_end = frame.end
+                else:
+                    memtable.add(record.items_in(frame.payload), frame.end)
+            except (record.DamagedRecord, ValueError):
+                raise CorruptionError(f"{self.path} is damaged at byte {frame.offset:,}") from None
+
+    def verify_records(self) -> None:
+        """Replay trusts a frame's checksum, and parses no record."""
+        if not holds_sound_records(b"".join(self.memtable.data)):
+            raise CorruptionError(f"{self.path} holds a malformed record")
 
     def append(self, payload: bytes, offset: int, zero_ahead: bool) -> int:
         """Writes one frame at the log's end, and returns the new end."""
@@ -180,14 +188,19 @@ class Log:
         return Frame(offset, offset + _HEADER_SIZE + size, synced, payload)
 
 
+def holds_sound_records(payload: bytes) -> bool:
+    with suppress(record.DamagedRecord, UnicodeDecodeError):
+        items = record.items_in(payload)
+        return all(record.versions_in(item, hash_key(key.encode())) for key, item, _ in items)
+    return False
+
+
 def _moved_frame_at(data: bytes, position: int, data_offset: int) -> Frame | None:
-    with suppress(struct.error, record.DamagedRecord, UnicodeDecodeError):
+    with suppress(struct.error):
         _, size, synced, _ = _HEADER.unpack_from(data, position)
         end = position + _HEADER_SIZE + size
         if size and end <= len(data) and data[end : end + 1] in (b"", b"\0", _MAGIC[:1]):
             payload = data[end - size : end]
-            if all(
-                record.versions_in(item, hash_key(key.encode())) for key, item, _ in record.items_in(payload)
-            ):
+            if holds_sound_records(payload):
                 return Frame(data_offset + position, data_offset + end, synced, payload, is_moved=True)
     return None
