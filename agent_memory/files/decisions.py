@@ -1,7 +1,10 @@
 """The derived records that reading the memories again would not bring back."""
 
+import json
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
+from datetime import datetime
+from functools import cache, partial
 from typing import Any
 
 from agent_memory.cognition import fading, reconcile, rule, standing, state
@@ -55,11 +58,30 @@ def restore(
         for fields in records:
             try:
                 record = _KINDS[fields["id"].partition("/")[0]].decoded(fields["id"], fields["record"])
+                _check_fields(record)
                 if all(map(is_as_exported, record.sources)):
                     _restore(edit, record, fields.get("binds", ()))
             except MALFORMED as error:
                 faults.append(f"a rule, timer or other decision is damaged: {error}")
     return faults
+
+
+def _check_fields(record: Record) -> None:
+    """A field of the wrong type would be stored now, and fail whatever reads it later."""
+    _validator_of(record.id.partition("/")[0])(json.dumps(asdict(record), default=_zoned))
+
+
+@cache
+def _validator_of(kind: str) -> Callable[[str], object]:
+    from pydantic import TypeAdapter
+
+    return partial(TypeAdapter(_KINDS[kind]).validate_json, strict=True)
+
+
+def _zoned(moment: datetime) -> str:
+    if moment.tzinfo is None:
+        raise ValueError(f"the time {moment} has no zone")
+    return moment.isoformat()
 
 
 def _worth_carrying(shelf: Shelf) -> Iterator[Record]:

@@ -77,6 +77,17 @@ def test_a_ledger_line_of_the_wrong_shape_costs_only_itself(memory, tmp_path, ch
     assert list(import_folder(memory, tmp_path / "export", force=True).skipped) == [f"{ledger.NAME}:2"]
 
 
+@pytest.mark.parametrize("field", ['deliveries: "x"', r'when: "\ud800"', 'delivered_at: "2026-01-01"'])
+def test_a_decision_with_a_wrong_field_is_not_restored(memory, tmp_path, field):
+    memory.schedules.create("Stand up", "0 9 * * *")
+    export_folder(memory, tmp_path / "export")
+    first, second, *rest = (path := tmp_path / "export" / ledger.NAME).read_text().splitlines()
+    timer = (fields := json.loads(second))["decisions"]["records"][0]
+    timer["record"] = timer["record"].replace("\n---\n", f"\n{field}\n---\n")
+    path.write_text("\n".join([first, json.dumps(fields), *rest]))
+    assert "is damaged" in import_folder(memory, tmp_path / "export", force=True).skipped[ledger.NAME]
+
+
 def test_a_deep_operand_in_where_is_refused(memory):
     deep = []
     for _ in range(5000):
