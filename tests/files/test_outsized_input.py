@@ -1,4 +1,4 @@
-"""What bench/fuzz.py has found in imports, remembered data and filters."""
+"""What bench/fuzz.py has found in imports, remembered data, schedules and filters."""
 
 import json
 import zipfile
@@ -9,6 +9,7 @@ import pytest
 from agent_memory import InvalidInputError, export_folder, import_folder
 from agent_memory.cognition.extraction.findings import Findings, Origin
 from agent_memory.cognition.extraction.structured import read_data
+from agent_memory.cognition.schedules.recurrence import parsed
 from agent_memory.files import json_values, ledger
 
 SOUND = '{"key": "k", "text": "kept"}'
@@ -86,6 +87,17 @@ def test_a_decision_with_a_wrong_field_is_not_restored(memory, tmp_path, field):
     timer["record"] = timer["record"].replace("\n---\n", f"\n{field}\n---\n")
     path.write_text("\n".join([first, json.dumps(fields), *rest]))
     assert "is damaged" in import_folder(memory, tmp_path / "export", force=True).skipped[ledger.NAME]
+
+
+@pytest.mark.parametrize("when", ["0 9 * * *", "cron:every:2d"])
+def test_a_schedule_at_either_end_of_the_calendar(when):
+    times, first, last = (
+        parsed(when, "America/Adak"),
+        datetime.min.replace(tzinfo=UTC),
+        datetime.max.replace(tzinfo=UTC),
+    )
+    assert times.first(first).year == 1
+    assert times.first(last) is None
 
 
 def test_a_deep_operand_in_where_is_refused(memory):

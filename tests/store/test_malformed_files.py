@@ -3,6 +3,7 @@
 import json
 import struct
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 from simulated_disk import SimulatedDisk
@@ -13,6 +14,7 @@ from agent_memory.store.lsm import examine, manifest, record, sidecar, wal
 from agent_memory.store.lsm.folder import Folder
 from agent_memory.store.lsm.repair import repair
 from agent_memory.store.lsm.stored_keys import hash_key
+from agent_memory.store.lsm.windows import windows
 
 SOUND = {"a": ("alpha",), "b": ("beta",)}
 
@@ -97,3 +99,8 @@ def test_a_malformed_manifest(disk, change):
         b"agent-memory format 1 checksum %016x\n%b" % (record.checksum(body), body), 0
     )
     assert_named_and_repaired(disk, path)
+
+
+def test_keys_out_of_order_end_a_scan_or_a_merge():
+    with pytest.raises(CorruptionError, match="out of order"):
+        next(windows([iter([SimpleNamespace(keys=["b", "c", "a"])])]))

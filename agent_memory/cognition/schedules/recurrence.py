@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from itertools import count
 from typing import NamedTuple
@@ -30,6 +31,7 @@ _AT_A_TIME = re.compile(
     re.IGNORECASE,
 )
 _SHORTEST, _LONGEST = timedelta(seconds=1), timedelta(days=36_500)
+_EARLIEST = datetime(1, 1, 3, tzinfo=UTC)  # Still within the calendar in every zone.
 _MAX_CHARS = 200
 _FORMS = (
     'five-field cron such as "0 9 * * 1-5", a tag such as "cron:daily:09:00" or "cron:every:90m", or a time'
@@ -52,12 +54,15 @@ class Recurrence(NamedTuple):
 
     def times_after(self, moment: datetime, last_due: datetime) -> Iterator[datetime]:
         """An interval counts from when it was last due, so that late acknowledgements do not shift it."""
-        if interval := self.interval:
-            yield from (last_due + steps * interval for steps in count((moment - last_due) // interval + 1))
-        elif self.cron:
-            times = (time.astimezone(UTC) for time in CronSim(self.cron, moment.astimezone(self.zone)))
-            # Within an hour that the clocks repeat, the next time on the wall may be one that has passed.
-            yield from (time for time in times if time > moment)
+        with suppress(OverflowError):  # The calendar has ended.
+            if interval := self.interval:
+                steps = count((moment - last_due) // interval + 1)
+                yield from (last_due + step * interval for step in steps)
+            elif self.cron:
+                start = max(moment, _EARLIEST).astimezone(self.zone)
+                times = (time.astimezone(UTC) for time in CronSim(self.cron, start))
+                # Within an hour that the clocks repeat, the next time on the wall may be one that has passed.
+                yield from (time for time in times if time > moment)
 
 
 def parsed(when: object, time_zone: str) -> Recurrence:

@@ -4,6 +4,8 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import Protocol, TypeVar
 
+from agent_memory.errors import CorruptionError
+
 
 class Batch(Protocol):
     @property
@@ -20,9 +22,12 @@ def windows(sources: Iterable[Iterator[B]]) -> Iterator[list[tuple[B, int, int]]
     while current:
         bound = min(batch.keys[-1] for _, batch, _ in current)
         ends = [bisect_right(batch.keys, bound, start) for _, batch, start in current]
-        yield [
+        window = [
             (batch, start, end) for (_, batch, start), end in zip(current, ends, strict=True) if end > start
         ]
+        if not window:  # Nor would any later one get further.
+            raise CorruptionError("a table's keys are out of order")
+        yield window
 
         remaining = []
         for (source, batch, _), end in zip(current, ends, strict=True):
