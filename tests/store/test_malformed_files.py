@@ -90,7 +90,15 @@ def test_a_malformed_sidecar(disk, part, change):
 
 
 @pytest.mark.parametrize(
-    "change", [{"runs": True}, {"first_log": "1"}, {"last_seq": -1}, {"erasures": []}, {"unknown": 1}]
+    "change",
+    [
+        {"runs": True},
+        {"first_log": "1"},
+        {"last_seq": -1},
+        {"erasures": []},
+        {"erasures": {"\ud800": 1}},
+        {"unknown": 1},
+    ],
 )
 def test_a_malformed_manifest(disk, change):
     path, data = file_in(disk, "MANIFEST")

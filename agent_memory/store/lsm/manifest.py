@@ -124,7 +124,12 @@ def decode(data: bytes, path: str) -> Manifest:
 def _is_well_formed(manifest: Manifest) -> bool:
     numbers = [manifest.generation, manifest.first_log, manifest.last_seq, manifest.next_table]
     numbers += [*manifest.dropped_tombstones.values(), *manifest.erasures.values()]
-    texts = [manifest.store_id]
+    texts = [manifest.store_id, *manifest.dropped_tombstones, *manifest.erasures]
+    flags = [run.is_merged for run in manifest.runs]
+    if origin := manifest.origin:
+        texts.append(origin.store_id)
+        numbers += origin.generation, origin.last_seq
+        flags.append(origin.is_finished)
     for table in manifest.tables:
         numbers += table[:6]
         texts += table[6:]
@@ -132,6 +137,7 @@ def _is_well_formed(manifest: Manifest) -> bool:
     return (
         set(map(type, numbers)) == {int}
         and 0 <= min(numbers) <= max(numbers) < 1 << 64
+        and set(map(type, flags)) <= {bool}
         and all(run.tables for run in manifest.runs)
     )
 
