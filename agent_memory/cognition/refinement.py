@@ -80,7 +80,7 @@ class Refinement:
         prefetching.facts(self.shelf, (hit.key for hit in relevant))
         found = ((standing.settled(self.shelf, hit.key), hit) for hit in relevant)
         usable = ((fact, hit) for fact, hit in found if fact and fact.by != BY_RULES and fact.is_recalled)
-        for fact, hit in islice(usable, max(self._request.limit // 3, 1)):
+        for fact, hit in islice(usable, min(max(self._request.limit // 3, 1), _DERIVED_HITS)):
             self._raise(fact.source, fact.text, "facts", hit.log_odds - _STEP)
 
     def _follow_links(self, best: Hit) -> None:

@@ -1,5 +1,6 @@
 """One search: rank what the indexes hold, then check each match against the store."""
 
+import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -76,7 +77,7 @@ def _search_in(store: Store, source: Source, query: Query) -> tuple[list[Hit], d
     while has_more and len(hits) < request.limit:  # The passages of a few long memories can fill any depth.
         matches, has_more = ranking.rank(source.pool(intent, depth), query.weights, depth)
         hits, stale = [], {}
-        while batch := list(islice(matches, wanted - len(hits))):
+        while batch := list(islice(matches, min(wanted - len(hits), sys.maxsize))):
             for match, records in zip(batch, _current_records(store, batch), strict=True):
                 if hit := _confirm(store, match, records, query):
                     hits.append(hit)

@@ -164,3 +164,10 @@ def test_min_score_keeps_an_exact_match_whose_vector_is_still_to_come(location):
         assert memory.search("OPS-17").vectors_behind
         assert memory.search("OPS-17", min_score=0.5)[0].key == "t17"
         assert memory.search("a recipe for the sourdough page", min_score=0.5) == []
+
+
+def test_a_limit_may_be_any_size(memory):
+    memory.put("note", "Maya works at Acme.")
+    assert len(memory.search("Maya", 10**30)) == 1
+    memory.remember("Maya lives in Oslo.")
+    assert len(memory.search("Maya", 10**30)) == 2
