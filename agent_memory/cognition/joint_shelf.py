@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from heapq import merge
-from itertools import groupby
 from operator import itemgetter
 
 from agent_memory.cognition.shelf import Overview, R, Shelf
+from agent_memory.store.audiences import joined
 from agent_memory.store.records import Version
 
 _FLAGS = ("has_model_facts", "has_insights", "has_rules", "has_disputes")
@@ -70,8 +69,7 @@ class JointShelf(Shelf):
         return filter(None, (self.load(kind, f"{folder}/{name}") for name, _ in self.listing(folder)))
 
     def _scan(self, prefix: str, start: str = "") -> Iterator[tuple[str, str]]:
-        entries = merge(*(member._scan(prefix, start) for member in self._with_records), key=itemgetter(0))
-        return (next(namesakes) for _, namesakes in groupby(entries, itemgetter(0)))
+        return joined([member._scan(prefix, start) for member in self._with_records], itemgetter(0))
 
     @cached_property
     def _with_records(self) -> list[Shelf]:

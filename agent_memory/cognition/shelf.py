@@ -156,7 +156,7 @@ class Shelf:
         return front_matter.body_of(timeline.text_of(self.parts(key)) or "")
 
     def seq_of(self, key: str) -> int:
-        return max((part.seq for part in self.parts(key)), default=0)
+        return timeline.seq_of(self.parts(key))
 
     def changed_since(self, seq: int) -> Iterator[tuple[int, str]]:
         """The sequence numbers and keys of the memories that changed later, in order."""
@@ -202,7 +202,7 @@ class Edit(Shelf):
         super().__init__(store, namespace, now)
         self.zone = zone
         state = store.current(self._derived, STATE)
-        self._seen_seq = max((record.seq for record in state), default=0)
+        self._seen_seq = timeline.seq_of(state)
         self._texts[_BLANK.id] = timeline.text_of(state[-1:]) or None
         self._changes: SortedDict[str, str | None] = SortedDict()
         self._trails = defaultdict[str, list[str]](list)

@@ -1,10 +1,7 @@
 """Reading keys. It needs only the store, so a short process can do it without search or background work."""
 
-from collections.abc import Callable, Iterator
-from heapq import merge
-from itertools import groupby
+from collections.abc import Iterator
 from operator import itemgetter
-from typing import TypeVar
 
 from agent_memory import clock as clocks
 from agent_memory.checks import check_count
@@ -12,10 +9,9 @@ from agent_memory.clock import Time, parse_time
 from agent_memory.compaction.diff import diff_of
 from agent_memory.facade.view import View
 from agent_memory.store import timeline
+from agent_memory.store.audiences import joined
 from agent_memory.store.keys import check_key, check_prefix
 from agent_memory.store.records import Version
-
-T = TypeVar("T")
 
 
 class Lookup(View):
@@ -52,9 +48,7 @@ class Lookup(View):
     def scan(self, prefix: str = "", *, raw: bool = False) -> Iterator[tuple[str, str]]:
         """Keys and texts in key order, as they are at this call. A prefix matches whole segments."""
         check_prefix(prefix)
-        return _joined(
-            [self._store.scan(space, prefix, raw) for space in self._scope.spaces()], itemgetter(0)
-        )
+        return joined([self._store.scan(space, prefix, raw) for space in self._scope.spaces()], itemgetter(0))
 
     def keys(self, prefix: str = "", *, after: str = "") -> Iterator[str]:
         """As `scan`, without reading the texts. `after` is a key to go on from."""
@@ -62,11 +56,4 @@ class Lookup(View):
         if after != "":
             check_key(after, "after")
         start = after and after + "\0"
-        return _joined([self._store.keys(space, prefix, start) for space in self._scope.spaces()], str)
-
-
-def _joined(nearest_first: list[Iterator[T]], key_of: Callable[[T], str]) -> Iterator[T]:
-    """In key order, with each key once."""
-    if len(nearest_first) == 1:
-        return nearest_first[0]
-    return (next(namesakes) for _, namesakes in groupby(merge(*nearest_first, key=key_of), key_of))
+        return joined([self._store.keys(space, prefix, start) for space in self._scope.spaces()], str)

@@ -124,7 +124,7 @@ class Change:
 
     def _read(self, key: str) -> str | None:
         parts = timeline.present(self._store.current(self._space, key))
-        self._seqs.setdefault(key, max((part.seq for part in parts), default=0))
+        self._seqs.setdefault(key, timeline.seq_of(parts))
         return timeline.text_of(parts)
 
     def _write(self, kind: Kind, key: str, text: str = "", verbatim: bool | None = None) -> None:

@@ -1,7 +1,7 @@
 """Storing memories, and taking them back."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent_memory.checks import check_count
 from agent_memory.clock import Time
@@ -12,9 +12,6 @@ from agent_memory.facade.view import View
 from agent_memory.store.audiences import Visibility
 from agent_memory.store.keys import check_key, check_prefix
 from agent_memory.store.records import Write
-
-if TYPE_CHECKING:
-    pass
 
 
 class Writing(View):

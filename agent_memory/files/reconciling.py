@@ -142,7 +142,7 @@ class Reconciler:
             return None
         if writes:
             self._reach.check_audience(arrival.space)
-            seen_seq = max((part.seq for part in timeline.present(history)), default=0)
+            seen_seq = timeline.seq_of(timeline.present(history))
             writes[0] = replace(writes[0], if_seq=seen_seq)
         return writes
 

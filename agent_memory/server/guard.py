@@ -16,6 +16,7 @@ from agent_memory.server.bodies import check_json
 from agent_memory.server.errors import Refusal, response_to
 from agent_memory.server.sessions import bearer_in
 from agent_memory.server.tokens import digest_of
+from agent_memory.store.keys import CONTROL
 
 MAX_BODY_BYTES = 1024 * 1024
 DOCS_ASSETS = "/docs/assets"
@@ -23,7 +24,6 @@ OPEN_PATHS = frozenset({"/api/v1/health", "/docs", "/openapi.json", *inspector.P
 """Every other path needs a token, so that a new route cannot forget to ask for one."""
 
 _BODY_TIMEOUT_SECONDS = 30
-_CONTROL = re.compile("[\x00-\x1f\x7f]")
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^\s/*?#@]+")
 _Headers = dict[bytes, bytes]
 
@@ -99,7 +99,7 @@ def checked_origin(url: str) -> str:
 
 def _check_url(scope: Scope) -> None:
     """Routing would drop a last line break and replace bad UTF-8, and so reach another key."""
-    if _CONTROL.search(scope["path"]):
+    if CONTROL.search(scope["path"]):
         raise InvalidInputError("the path holds a control character")
     try:
         unquote_to_bytes(scope["raw_path"] + b"?" + scope["query_string"]).decode("utf-8")

@@ -3,11 +3,16 @@
 Nothing is ever derived across spaces, so no summary, index or insight is more visible than its sources.
 """
 
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Literal, NamedTuple, get_args
+from heapq import merge
+from itertools import groupby
+from typing import Literal, NamedTuple, TypeVar, get_args
 
 from agent_memory.errors import InvalidInputError
 from agent_memory.store.keys import check_key
+
+T = TypeVar("T")
 
 Visibility = Literal["private", "team", "global"]
 VISIBILITIES: tuple[Visibility, ...] = get_args(Visibility)
@@ -64,3 +69,10 @@ def describe(space: str, key: str) -> str:
     namespace, audience = parted(space)
     place = f" in namespace {namespace!r}" if namespace else ""
     return f"key {key!r}{place}" + (f" ({audience})" if audience != GLOBAL else "")
+
+
+def joined(nearest_first: list[Iterator[T]], key_of: Callable[[T], str]) -> Iterator[T]:
+    """Several spaces' scans in key order. Of namesakes it keeps the nearest."""
+    if len(nearest_first) == 1:
+        return nearest_first[0]
+    return (next(namesakes) for _, namesakes in groupby(merge(*nearest_first, key=key_of), key_of))

@@ -16,7 +16,7 @@ class Superseded(Exception):
 def check_seq(
     space: str, key: str, if_seq: int, current: Sequence[Version], newest_seq: Callable[[str], int]
 ) -> None:
-    current_seq = max((part.seq for part in timeline.present(current)), default=0)
+    current_seq = timeline.seq_of(timeline.present(current))
     if current_seq != if_seq and not 0 < current_seq < if_seq <= newest_seq(key):
         found = f"is at sequence number {current_seq}" if current_seq else "does not exist"
         raise ConflictError(f"{describe(space, key)} {found}, but if_seq is {if_seq}", current_seq)

@@ -19,7 +19,7 @@ RESERVED = "\U0010ffff"
 """The last code point, which is no character. No user's key starts with it, so what does sorts after them."""
 
 _SHORT_KEY_CHARS = MAX_KEY_BYTES // 4
-_CONTROL = re.compile("[\x00-\x1f\x7f]")
+CONTROL = re.compile("[\x00-\x1f\x7f]")
 
 
 def check_key(key: str, name: str = "key") -> None:
@@ -32,7 +32,7 @@ def check_key(key: str, name: str = "key") -> None:
         raise InvalidInputError(f"{name} must not be empty")
     if key.startswith(RESERVED):
         raise InvalidInputError(f"{name} must not start with U+10FFFF")
-    if control := _CONTROL.search(key):
+    if control := CONTROL.search(key):
         raise InvalidInputError(f"{name} {key!r:.80} holds the control character {control[0]!r}")
 
 

@@ -79,6 +79,11 @@ def text_of(parts: Sequence[Version]) -> str | None:
     return "".join(text if text.endswith("\n") else text + "\n" for text in earlier) + parts[-1].text
 
 
+def seq_of(parts: Iterable[Version]) -> int:
+    """Of the newest, or 0. For the present's parts, it is what `if_seq` is compared with."""
+    return max((part.seq for part in parts), default=0)
+
+
 def is_verbatim(records: Sequence[Version]) -> bool:
     return next((record.verbatim for record in reversed(records) if record.verbatim is not None), False)
 

@@ -56,7 +56,7 @@ class PostgresSearcher(Searcher):
             return False
         if not self._due and (idle or monotonic() >= self._survey_after):
             started, recorded = monotonic(), self._embedding.recorded_name()
-            if recorded and self._embedding.is_recorded():
+            if recorded and recorded == self._embedding.name:
                 self._due = [name for (name,) in self._engine.database.rows(_DUE, [recorded])]
             self._survey_after = monotonic() + max(
                 _SURVEY_SECONDS, _REST_PER_SURVEY * (monotonic() - started)
